@@ -1,0 +1,79 @@
+#include "base/address.h"
+
+#include <errno.h>
+#include <netinet/tcp.h>
+
+static int new_socket(const char *host, unsigned port, union address *address)
+{
+	*address = (union address){ .v6 = { .sin6_family = AF_INET6,
+					    .sin6_port = htons((uint16_t)port) } };
+	if (inet_pton(AF_INET6, host, &address->v6.sin6_addr) != 1) {
+		address->v4.sin_family = AF_INET;
+		if (inet_pton(AF_INET, host, &address->v4.sin_addr) != 1) {
+			errno = EINVAL;
+			return -1;
+		}
+	}
+	return socket(address->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+}
+
+int address_connect(const char *host, unsigned port)
+{
+	union address address;
+	cleanup_close int fd = new_socket(host, port, &address);
+
+	if (fd < 0 || (connect(fd, &address.any, sizeof(address)) < 0 && errno != EINPROGRESS))
+		return -1;
+	address_no_delay(fd);
+	return take_fd(&fd);
+}
+
+int address_listen(const char *host, unsigned port)
+{
+	static const int on = 1;
+	union address address;
+	cleanup_close int fd = new_socket(host, port, &address);
+
+	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)) < 0 ||
+	    bind(fd, &address.any, sizeof(address)) < 0 || listen(fd, SOMAXCONN) < 0)
+		return -1;
+	address_no_delay(fd); /* Accepted sockets inherit it. */
+	return take_fd(&fd);
+}
+
+static struct endpoint describe(const union address *address)
+{
+	struct endpoint endpoint = { .port = 0 };
+	const void *host = &address->v4.sin_addr;
+
+	if (address->any.sa_family == AF_INET6)
+		host = &address->v6.sin6_addr;
+	if (inet_ntop(address->any.sa_family, host, endpoint.host, sizeof(endpoint.host)) != NULL)
+		endpoint.port = ntohs(address->v4.sin_port);
+	return endpoint;
+}
+
+struct endpoint address_local(int fd)
+{
+	union address address = { .v6 = { 0 } };
+	socklen_t size = sizeof(address);
+
+	getsockname(fd, &address.any, &size);
+	return describe(&address);
+}
+
+struct endpoint address_peer(int fd)
+{
+	union address address = { .v6 = { 0 } };
+	socklen_t size = sizeof(address);
+
+	getpeername(fd, &address.any, &size);
+	return describe(&address);
+}
+
+void address_no_delay(int fd)
+{
+	static const int on = 1;
+
+	setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
+}

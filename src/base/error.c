@@ -1,0 +1,48 @@
+#include "base/error.h"
+
+#include <stdio.h>
+
+#include "base/text.h"
+
+int error_format(struct error *err, int code, const char *format, ...)
+{
+	va_list values;
+
+	va_start(values, format);
+	vsnprintf(err->message, sizeof(err->message), format, values);
+	va_end(values);
+	err->remedy[0] = '\0';
+	return -code;
+}
+
+int error_format_errno(struct error *err, const char *format, ...)
+{
+	int code = errno;
+	cleanup_free char *action = NULL;
+	va_list values;
+
+	va_start(values, format);
+	action = xvprintf(format, values);
+	va_end(values);
+	return error_format(err, code, "%s: %s", action, strerror(code));
+}
+
+int error_format_remedy(struct error *err, int result, const char *format, ...)
+{
+	va_list values;
+
+	va_start(values, format);
+	vsnprintf(err->remedy, sizeof(err->remedy), format, values);
+	va_end(values);
+	return result;
+}
+
+void error_print(const char *label, const struct error *err)
+{
+	cleanup_free char *message = text_printable(err->message);
+	cleanup_free char *remedy = text_printable(err->remedy);
+
+	fprintf(stderr, "%s: %s\n", label, message);
+	if (remedy[0] != '\0')
+		fprintf(stderr, "hint: %s\n", remedy);
+}

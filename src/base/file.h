@@ -1,0 +1,31 @@
+/* Whole files and directories that we trust. A sandbox's own trees go through tree.h. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "base/strlist.h"
+
+/* Appends the file to `contents`. Fails with EFBIG past `limit` bytes. */
+int file_read(const char *path, size_t limit, struct buffer *contents, struct error *err);
+/* The same, where a missing file counts as an empty one. */
+int file_read_optional(const char *path, size_t limit, struct buffer *contents, struct error *err);
+/*
+ * Replaces the file whole or not at all, durably, unless it holds these bytes already. A symbolic
+ * link is written through. The owner and mode stay; a new file is private.
+ */
+int file_replace(const char *path, const void *data, size_t size, struct error *err);
+/* Writes in place, as files in /proc and throw-away files need. */
+int file_write(const char *path, const char *text, struct error *err);
+/* Makes the directory and its missing parents, private. */
+int file_make_dirs(const char *path, struct error *err);
+/* Adds the directory's entries in sorted order. A missing directory has none. */
+int file_list(const char *path, struct strlist *names, struct error *err);
+/* The next entry other than "." and "..", or NULL. */
+const struct dirent *file_next_entry(DIR *dir);
+
+/* Writes everything, waiting even if `fd` does not block. Returns 0 or a negative errno. */
+int fd_write_all(int fd, const void *data, size_t size);
+/* Waits for poll() events. Returns those that came, or 0 after `timeout_ms` (-1 for never). */
+int fd_wait(int fd, int events, int timeout_ms);

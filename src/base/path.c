@@ -1,0 +1,65 @@
+#include "base/path.h"
+
+#include <libgen.h>
+#include <limits.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+#define MAX_LINKS 40
+
+bool path_contains(const char *outer, const char *inner)
+{
+	const char *rest = text_after(inner, outer);
+
+	return rest != NULL && (rest[0] == '\0' || rest[0] == '/' || streq(outer, "/"));
+}
+
+char *path_parent(const char *path)
+{
+	cleanup_free char *copy = xstrdup(path);
+
+	return xstrdup(dirname(copy));
+}
+
+const char *path_last(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash != NULL ? slash + 1 : path;
+}
+
+static char *resolve(const char *path, int *links_left)
+{
+	cleanup_free char *parent = path_parent(path);
+	cleanup_free char *real_parent = NULL;
+	cleanup_free char *trimmed = xstrdup(path);
+	const char *last = basename(trimmed);
+	char *real = realpath(path, NULL);
+	char target[PATH_MAX];
+	ssize_t length;
+
+	if (real != NULL || streq(parent, path))
+		return real != NULL ? real : xstrdup(path);
+	length = readlink(path, target, sizeof(target) - 1);
+	if (length > 0 && (*links_left)-- > 0) {
+		cleanup_free char *next = NULL;
+
+		target[length] = '\0';
+		next = target[0] == '/' ? xstrdup(target) : xprintf("%s/%s", parent, target);
+		return resolve(next, links_left);
+	}
+	real_parent = resolve(parent, links_left);
+	if (streq(last, "."))
+		return xstrdup(real_parent);
+	if (streq(last, ".."))
+		return path_parent(real_parent);
+	return xprintf("%s/%s", streq(real_parent, "/") ? "" : real_parent, last);
+}
+
+char *path_resolve(const char *path)
+{
+	int links_left = MAX_LINKS;
+
+	return resolve(path, &links_left);
+}

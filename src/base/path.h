@@ -1,0 +1,14 @@
+/* Path names. Functions that return `char *` allocate their result. */
+#pragma once
+
+#include "base/util.h"
+
+/* Whether `inner` is `outer` or lies below it. Both are absolute and normalised. */
+bool path_contains(const char *outer, const char *inner);
+char *path_parent(const char *path);
+const char *path_last(const char *path);
+/*
+ * The absolute path with every symbolic link followed, dangling ones too. Unlike realpath(), it
+ * keeps the part that does not exist yet.
+ */
+char *path_resolve(const char *path);

@@ -1,0 +1,194 @@
+#include "base/process.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/pidfd.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/file.h"
+
+#define KILL_TIMEOUT_MS 10000
+
+int process_spawn(const struct process_options *options, pid_t *pid, struct error *err)
+{
+	posix_spawn_file_actions_t actions;
+	posix_spawnattr_t attributes;
+	sigset_t none, all;
+	int code;
+
+	sigemptyset(&none);
+	/* sigfillset() leaves out the C library's own signals, which would then be ignored. */
+	memset(&all, 0xff, sizeof(all));
+	posix_spawnattr_init(&attributes);
+	posix_spawnattr_setsigmask(&attributes, &none);
+	posix_spawnattr_setsigdefault(&attributes, &all);
+	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
+						      (options->detach ? POSIX_SPAWN_SETSID : 0));
+	posix_spawn_file_actions_init(&actions);
+	for (int fd = 0; fd < 3; fd++) {
+		if (options->stdio[fd] < 0)
+			posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_RDWR, 0);
+		else
+			posix_spawn_file_actions_adddup2(&actions, options->stdio[fd], fd);
+	}
+	posix_spawn_file_actions_addclosefrom_np(&actions, 3);
+	if (options->detach)
+		posix_spawn_file_actions_addchdir_np(&actions, "/");
+	code = posix_spawnp(pid, options->argv[0], &actions, &attributes, options->argv,
+			    options->env != NULL ? options->env : environ);
+	posix_spawn_file_actions_destroy(&actions);
+	posix_spawnattr_destroy(&attributes);
+	if (code != 0)
+		return error_set(err, code, "cannot run %s: %s", options->argv[0], strerror(code));
+	return 0;
+}
+
+int process_exit_code(int wait_status)
+{
+	return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
+}
+
+int process_wait(pid_t pid)
+{
+	int status;
+
+	return TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0 ? 255 : process_exit_code(status);
+}
+
+void process_reset_signals(void)
+{
+	sigset_t none;
+
+	for (int number = 1; number < NSIG; number++)
+		signal(number, SIG_DFL);
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+void process_fill_stdio(void)
+{
+	for (int fd = 0; fd < 3; fd++)
+		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0)
+			abort();
+}
+
+void process_limit_files(unsigned long count)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+		limit.rlim_cur = count < limit.rlim_max ? count : limit.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &limit);
+	}
+}
+
+char *process_find_program(const char *name)
+{
+	cleanup_strlist struct strlist dirs = { 0 };
+	const char *search = getenv("PATH");
+
+	strlist_split(&dirs, search != NULL ? search : "", ":");
+	strlist_foreach(dir, &dirs) {
+		char *path = xprintf("%s/%s", *dir, name);
+		struct stat status;
+
+		if (access(path, X_OK) == 0 && stat(path, &status) == 0 && S_ISREG(status.st_mode))
+			return path;
+		free(path);
+	}
+	return NULL;
+}
+
+/* A small file of /proc without its final newline, or NULL. */
+static char *read_proc(const char *path)
+{
+	cleanup_buffer struct buffer text = { 0 };
+	struct error ignored;
+
+	if (file_read(path, 4 * KIB, &text, &ignored) < 0 || text.size == 0)
+		return NULL;
+	return xstrndup(text.data, text.size - 1);
+}
+
+char *process_identity(pid_t pid)
+{
+	/* Fields of /proc/PID/stat, counted from the one after the command name. */
+	enum {
+		STATE = 0,
+		START_TIME = 19
+	};
+	cleanup_free char *path = xprintf("/proc/%d/stat", pid);
+	cleanup_free char *line = read_proc(path);
+	cleanup_free char *boot = read_proc("/proc/sys/kernel/random/boot_id");
+	cleanup_strlist struct strlist fields = { 0 };
+	const char *name_end = line != NULL ? strrchr(line, ')') : NULL;
+
+	if (name_end == NULL || boot == NULL)
+		return NULL;
+	strlist_split(&fields, name_end + 1, " ");
+	if (fields.count <= START_TIME || strchr("ZX", fields.items[STATE][0]) != NULL)
+		return NULL;
+	return xprintf("%d %s %s", pid, fields.items[START_TIME], boot);
+}
+
+char *process_name(pid_t pid)
+{
+	cleanup_free char *path = xprintf("/proc/%d/comm", pid);
+
+	return read_proc(path);
+}
+
+int process_end(int pidfd, int grace_ms, struct error *err)
+{
+	if (pidfd_send_signal(pidfd, SIGTERM, NULL, 0) < 0 && errno != ESRCH)
+		return error_errno(err, "cannot signal the process");
+	pidfd_send_signal(pidfd, SIGCONT, NULL, 0);
+	if (fd_wait(pidfd, POLLIN, grace_ms) != 0)
+		return 0;
+	pidfd_send_signal(pidfd, SIGKILL, NULL, 0);
+	if (fd_wait(pidfd, POLLIN, KILL_TIMEOUT_MS) != 0)
+		return 0;
+	return error_remedy(err, error_set(err, ETIMEDOUT, "a killed process has not ended"),
+			    "it may be waiting for a file system that does not answer; try again");
+}
+
+static void read_back(int fd, struct buffer *text)
+{
+	ssize_t got;
+
+	lseek(fd, 0, SEEK_SET);
+	while ((got = read(fd, buffer_reserve(text, 4 * KIB), 4 * KIB)) > 0)
+		buffer_commit(text, (size_t)got);
+}
+
+int process_capture(char *const *argv, int timeout_ms, struct buffer *output, struct buffer *errors,
+		    struct error *err)
+{
+	cleanup_close int output_fd = memfd_create("output", MFD_CLOEXEC);
+	cleanup_close int errors_fd = memfd_create("errors", MFD_CLOEXEC);
+	cleanup_close int pidfd = -1;
+	bool ended;
+	pid_t pid;
+	int result = process_spawn(
+		&(struct process_options){ .argv = argv, .stdio = { -1, output_fd, errors_fd } },
+		&pid, err);
+
+	if (result < 0)
+		return result;
+	pidfd = pidfd_open(pid, 0);
+	ended = fd_wait(pidfd, POLLIN, timeout_ms) != 0;
+	if (!ended)
+		kill(pid, SIGKILL);
+	result = process_wait(pid);
+	read_back(output_fd, output);
+	read_back(errors_fd, errors);
+	return ended ? result
+		     : error_set(err, ETIMEDOUT, "%s did not finish within %d s", argv[0],
+				 timeout_ms / 1000);
+}

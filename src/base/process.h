@@ -1,0 +1,39 @@
+/* Starting, naming and ending processes. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+struct process_options {
+	char *const *argv; /* argv[0] is looked up in PATH. */
+	char *const *env;  /* NULL keeps ours. */
+	int stdio[3];      /* -1 is /dev/null. No other descriptor is inherited. */
+	bool detach;       /* A session of its own, in the root directory. */
+};
+
+/* The child starts with every signal unblocked and at its default. Safe in any thread. */
+int process_spawn(const struct process_options *options, pid_t *pid, struct error *err);
+/* Waits for a child. Returns its status as a shell would report it. */
+int process_wait(pid_t pid);
+/* A wait status as a shell would report it. */
+int process_exit_code(int wait_status);
+/* Gives the calling process default signal handling, with nothing blocked. */
+void process_reset_signals(void);
+/* Opens /dev/null on whichever of descriptors 0 to 2 is closed, so no file lands there. */
+void process_fill_stdio(void);
+/* Sets the soft limit on descriptors, as far as the hard limit allows. */
+void process_limit_files(unsigned long count);
+
+/* Where PATH has this program, allocated, or NULL. */
+char *process_find_program(const char *name);
+/* Tells this process from any other that has or had its pid. NULL once it has exited. */
+char *process_identity(pid_t pid);
+/* Its command name, allocated, or NULL. */
+char *process_name(pid_t pid);
+/* Sends SIGTERM, then SIGKILL after `grace_ms`, and waits for the end. */
+int process_end(int pidfd, int grace_ms, struct error *err);
+/* Runs a program to its end, or kills it at the timeout. Returns its exit status. */
+int process_capture(char *const *argv, int timeout_ms, struct buffer *output, struct buffer *errors,
+		    struct error *err);

@@ -1,0 +1,111 @@
+#include <arpa/inet.h>
+
+#include "base/text.h"
+#include "config/settings.h"
+#include "policy/authorized_key.h"
+#include "policy/env.h"
+
+static bool is_port(const char *text)
+{
+	unsigned long port;
+
+	return text_to_number(text, UINT16_MAX, &port);
+}
+
+static bool is_port_or_any(const char *text)
+{
+	return streq(text, "*") || is_port(text);
+}
+
+static bool is_timeout(const char *text)
+{
+	unsigned long seconds;
+
+	return text_to_number(text, 600, &seconds) && seconds > 0;
+}
+
+static bool is_address(const char *text)
+{
+	struct in6_addr address;
+
+	return inet_pton(AF_INET, text, &address) == 1 || inet_pton(AF_INET6, text, &address) == 1;
+}
+
+static bool is_path(const char *text)
+{
+	return text[0] == '/' || text_after(text, "~/") != NULL;
+}
+
+static bool is_key_or_path(const char *text)
+{
+	struct authorized_key key = { 0 };
+	struct error ignored;
+	bool is_key = authorized_key_parse(text, &key, &ignored) == 0;
+
+	authorized_key_free(&key);
+	return is_key || is_path(text);
+}
+
+const struct setting setting_table[SETTING_COUNT] = {
+	[SETTING_ACCEPT_ENV] = {
+		.key = "ssh.acceptEnv",
+		.type = SETTING_WORDS,
+		.initial = "",
+		.is_valid = env_is_pattern,
+		.expected = "a variable's name, or a pattern such as APP_*",
+		.description = "Variables that ssh may carry into a sandbox",
+	},
+	[SETTING_REMOTE_FORWARD] = {
+		.key = "ssh.remoteForward",
+		.type = SETTING_WORDS,
+		.initial = "",
+		.is_valid = is_port_or_any,
+		.expected = "a port number, or *",
+		.description = "Sandbox ports that ssh -R may listen on",
+	},
+	[SETTING_AGENT_FORWARDING] = {
+		.key = "ssh.agentForwardingEnabled",
+		.type = SETTING_BOOL,
+		.initial = "true",
+		.closed = "false",
+		.description = "Whether an SSH agent may be lent when asked for",
+	},
+	[SETTING_LOGIN_TIMEOUT] = {
+		.key = "ssh.loginTimeout",
+		.type = SETTING_NUMBER,
+		.initial = "20",
+		.is_valid = is_timeout,
+		.expected = "1 to 600 seconds",
+		.description = "Seconds that a client has to log in",
+	},
+	[SETTING_PORT] = {
+		.key = "ssh.port",
+		.type = SETTING_NUMBER,
+		.initial = "0",
+		.is_valid = is_port,
+		.expected = "a port number, or 0 for none",
+		.description = "TCP port for clients without a ProxyCommand; 0 is off",
+	},
+	[SETTING_LISTEN_ADDRESS] = {
+		.key = "ssh.listenAddress",
+		.type = SETTING_STRING,
+		.initial = "127.0.0.1",
+		.is_valid = is_address,
+		.expected = "an IPv4 or IPv6 address",
+		.description = "Address of that TCP port",
+	},
+	[SETTING_AUTHORIZED_KEYS] = {
+		.key = "ssh.authorizedKeys",
+		.type = SETTING_LINES,
+		.initial = "",
+		.is_valid = is_key_or_path,
+		.expected = "a public key, or the absolute path of a file of keys",
+		.description = "Public keys, or files of them, for that TCP port",
+	},
+	[SETTING_COMMAND_ARGUMENTS] = {
+		.key = "events.commandArguments",
+		.type = SETTING_BOOL,
+		.initial = "false",
+		.description = "Whether events record whole commands, which can hold secrets",
+	},
+};
