@@ -1,0 +1,80 @@
+/*
+ * sbx-init WORKSPACE: pid 1 of a sandbox. It starts processes and opens sockets for clients
+ * outside, hands over their descriptors, and reaps orphans. Its environment is every session's.
+ */
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "base/process.h"
+#include "base/socket.h"
+#include "init/program.h"
+#include "init/spawn.h"
+#include "sandbox/protocol.h"
+
+static bool stopping;
+
+static void on_connection(struct source *source)
+{
+	int fd = socket_accept(source->fd);
+
+	if (fd >= 0)
+		client_start(fd);
+}
+
+static void on_signal(struct source *source)
+{
+	struct signalfd_siginfo info;
+
+	/* Only a sender outside the sandbox shows as pid 0, and sigqueue() cannot forge SI_USER. */
+	while (read(source->fd, &info, sizeof(info)) == sizeof(info))
+		if (info.ssi_signo == SIGTERM && info.ssi_code == SI_USER && info.ssi_pid == 0)
+			stopping = true;
+	spawn_reap();
+}
+
+/* Gives programs a moment to save their work. When init exits, the kernel kills what is left. */
+static void end_processes(void)
+{
+	int64_t deadline = clock_ms() + INIT_STOP_GRACE_MS;
+
+	kill(-1, SIGTERM);
+	kill(-1, SIGHUP);
+	kill(-1, SIGCONT);
+	while (spawn_reap() && clock_left(deadline) > 0)
+		loop_turn(clock_left(deadline));
+}
+
+int main(int argc, char **argv)
+{
+	struct source listener = { .fd = INIT_LISTENER_FD, .ready = on_connection };
+	struct source signals = { .ready = on_signal };
+	sigset_t all;
+
+	if (argc != 2 || getpid() != 1) {
+		fputs("sbx-init is run by sbx-launch\n", stderr);
+		return 2;
+	}
+	/* Sessions share our uid. This keeps them from our memory and descriptors. */
+	prctl(PR_SET_DUMPABLE, 0);
+	prctl(PR_SET_NAME, "sbx-init");
+	process_limit_files(ULONG_MAX);
+	program_set_workspace(argv[1]);
+	sigfillset(&all);
+	sigprocmask(SIG_SETMASK, &all, NULL);
+	signals.fd = signalfd(-1, &all, SFD_NONBLOCK | SFD_CLOEXEC);
+	if (signals.fd < 0)
+		return 1;
+	loop_init();
+	loop_watch(&listener, EPOLLIN);
+	loop_watch(&signals, EPOLLIN);
+	while (!stopping)
+		loop_turn(-1);
+	loop_close(&listener);
+	end_processes();
+	return 0;
+}

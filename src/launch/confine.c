@@ -1,0 +1,127 @@
+#include "launch/confine.h"
+
+#include <fcntl.h>
+#include <seccomp.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+/* Calls newer than some libseccomp versions. Every current architecture numbers them alike. */
+#define SYSCALL_FCHMODAT2 452
+#define SYSCALL_SETXATTRAT 463
+#define SYSCALL_LAST_BLOCKED 500
+
+/* The kernel reads an int from these arguments, so their upper half must not decide a match. */
+#define INT_IS(index, value) SCMP_CMP(index, SCMP_CMP_MASKED_EQ, 0xffffffffU, value)
+#define HAS_BITS(index, bits) SCMP_CMP(index, SCMP_CMP_MASKED_EQ, bits, bits)
+
+/* Large parts of the kernel that builds do not need, and state that namespaces do not divide. */
+static const int absent_calls[] = {
+	SCMP_SYS(bpf),
+	SCMP_SYS(perf_event_open),
+	SCMP_SYS(userfaultfd),
+	SCMP_SYS(io_uring_setup),
+	SCMP_SYS(io_uring_enter),
+	SCMP_SYS(io_uring_register),
+	SCMP_SYS(add_key),
+	SCMP_SYS(keyctl),
+	SCMP_SYS(request_key),
+	SCMP_SYS(syslog),
+	SCMP_SYS(kexec_load),
+	SCMP_SYS(kexec_file_load),
+	SCMP_SYS(init_module),
+	SCMP_SYS(finit_module),
+	SCMP_SYS(delete_module),
+	SCMP_SYS(open_by_handle_at),
+};
+
+/* The calls that give a file a mode. `flags` is -1 where the mode always counts. */
+static const struct {
+	int call, mode, flags;
+} mode_calls[] = {
+	{ SCMP_SYS(chmod), 1, -1 },   { SCMP_SYS(fchmod), 1, -1 }, { SCMP_SYS(fchmodat), 2, -1 },
+	{ SYSCALL_FCHMODAT2, 2, -1 }, { SCMP_SYS(creat), 1, -1 },  { SCMP_SYS(mknod), 1, -1 },
+	{ SCMP_SYS(mknodat), 2, -1 }, { SCMP_SYS(open), 2, 1 },    { SCMP_SYS(openat), 3, 2 },
+};
+
+/* Each of these returns whether libseccomp took every rule. */
+static bool deny(scmp_filter_ctx filter, int code, int call, unsigned count,
+		 const struct scmp_arg_cmp *conditions)
+{
+	return seccomp_rule_add_array(filter, SCMP_ACT_ERRNO((unsigned)code), call, count,
+				      conditions) == 0;
+}
+
+static bool add_common_rules(scmp_filter_ctx filter)
+{
+	bool ok = deny(filter, EPERM, SCMP_SYS(ioctl), 1, &INT_IS(1, TIOCSTI)) &&
+		  deny(filter, EPERM, SCMP_SYS(ioctl), 1, &INT_IS(1, TIOCLINUX)) &&
+		  deny(filter, EAFNOSUPPORT, SCMP_SYS(socket), 1, &INT_IS(0, AF_VSOCK));
+
+	for (size_t i = 0; i < ARRAY_SIZE(absent_calls); i++)
+		ok = ok && deny(filter, ENOSYS, absent_calls[i], 0, NULL);
+	return ok;
+}
+
+static bool deny_mode_bit(scmp_filter_ctx filter, unsigned bit)
+{
+	static const unsigned creating[] = { O_CREAT, O_TMPFILE };
+	bool ok = true;
+
+	for (size_t i = 0; i < ARRAY_SIZE(mode_calls); i++) {
+		bool always = mode_calls[i].flags < 0;
+
+		for (size_t j = 0; j < (always ? 1 : ARRAY_SIZE(creating)); j++) {
+			struct scmp_arg_cmp conditions[] = {
+				HAS_BITS((unsigned)mode_calls[i].mode, bit),
+				HAS_BITS((unsigned)mode_calls[i].flags, creating[j]),
+			};
+
+			ok = ok &&
+			     deny(filter, EPERM, mode_calls[i].call, always ? 1 : 2, conditions);
+		}
+	}
+	return ok;
+}
+
+/*
+ * Under root, workspace files really belong to root, so a setuid bit or a file capability would
+ * hand the host to whoever ran the file. A filter cannot read an attribute's name or openat2's
+ * mode, so those calls go altogether, along with any call newer than these rules.
+ */
+static bool add_root_rules(scmp_filter_ctx filter)
+{
+	bool ok = deny_mode_bit(filter, S_ISUID) && deny_mode_bit(filter, S_ISGID) &&
+		  deny(filter, ENOSYS, SCMP_SYS(openat2), 0, NULL) &&
+		  deny(filter, ENOTSUP, SCMP_SYS(setxattr), 0, NULL) &&
+		  deny(filter, ENOTSUP, SCMP_SYS(lsetxattr), 0, NULL) &&
+		  deny(filter, ENOTSUP, SCMP_SYS(fsetxattr), 0, NULL);
+
+	for (int call = SYSCALL_SETXATTRAT; call <= SYSCALL_LAST_BLOCKED; call++)
+		ok = ok && deny(filter, ENOSYS, call, 0, NULL);
+	return ok;
+}
+
+int confine(const struct identity *identity, struct error *err)
+{
+	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+	unsigned long capability = 0;
+	bool ok;
+
+	/* The agent is not uid 0 inside, so execve() clears the capabilities that remain. */
+	while (prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) == 0)
+		capability++;
+	/* Loading also sets no_new_privs. Other ABIs would pass by the rules, so they are refused.
+	 */
+	ok = errno == EINVAL && filter != NULL &&
+	     seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ERRNO(ENOSYS)) == 0 &&
+	     add_common_rules(filter) && (!identity->from_root || add_root_rules(filter)) &&
+	     seccomp_load(filter) == 0;
+	seccomp_release(filter);
+	if (!ok)
+		return error_remedy(
+			err, error_set(err, ENOTSUP, "cannot install the sandbox's seccomp filter"),
+			"sbx needs a kernel with CONFIG_SECCOMP_FILTER");
+	return 0;
+}

@@ -1,0 +1,24 @@
+/*
+ * Creating, stopping and removing sandboxes. These block, so no event loop may call them.
+ * Starting one is the launcher's job. Each `name` has passed name_check().
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "sandbox/record.h"
+
+/* Fills in the id and the time, and stores a new, stopped sandbox. EEXIST if the name is taken. */
+int sandbox_create(struct sandbox *sandbox, struct error *err);
+/* Serialises changes to one sandbox while the returned descriptor is open. */
+int sandbox_lock(const char *name, struct error *err);
+
+int sandbox_mark_running(const char *name, pid_t init, struct error *err);
+/* The pid of its init, or 0 if it is stopped. */
+pid_t sandbox_init_pid(const char *name);
+
+/* Fails with EBUSY, naming them, if it has open connections. */
+int sandbox_check_idle(const char *name, const char *action, struct error *err);
+/* Without `force`, these fail in the same way. */
+int sandbox_stop(const char *name, bool force, struct error *err);
+int sandbox_remove(const char *name, bool force, struct error *err);

@@ -1,0 +1,288 @@
+#include "sandbox/link.h"
+
+#include <signal.h>
+#include <sys/pidfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/process.h"
+#include "base/socket.h"
+#include "base/watch.h"
+#include "base/wire.h"
+#include "config/dirs.h"
+#include "sandbox/protocol.h"
+#include "sandbox/record.h"
+
+/* A `stop` can undo a launch before we connect; past this many, something else is wrong. */
+#define MAX_LAUNCHES 5
+#define MESSAGES_PER_TURN 64
+
+/* A running launcher. It outlives a link that closes, since it still has to be reaped. */
+struct launch {
+	struct link *link;
+	pid_t pid;
+	int pidfd;
+	struct wire report;
+	struct watch *watch;
+	struct timer *deadline;
+};
+
+struct link {
+	uv_loop_t *loop;
+	char *name;
+	enum lease_kind kind;
+	uint32_t holder;
+	const struct link_handler *handler;
+	void *context;
+	int lease;
+	struct wire wire;
+	struct watch *watch;
+	struct timer *timer; /* The deadline for opening, or the prompt report of a failure. */
+	struct launch *launch;
+	int launches;
+	bool ready;
+	bool *closed; /* While a handler runs: tells its caller that the link is gone. */
+	int failure;
+	struct error error;
+};
+
+static void attempt(struct link *link);
+
+static void disconnect(struct link *link)
+{
+	watch_close(&link->watch);
+	wire_close(&link->wire);
+	close_fd(&link->lease);
+	if (link->launch != NULL)
+		link->launch->link = NULL;
+	link->launch = NULL;
+}
+
+static void report_failure(void *context)
+{
+	struct link *link = context;
+	struct error error = link->error;
+
+	timer_close(&link->timer);
+	link->handler->lost(link->context, link->failure, &error);
+}
+
+/* The caller has filled in link->error. */
+static void fail(struct link *link, int result)
+{
+	link->failure = result;
+	disconnect(link);
+	timer_close(&link->timer);
+	link->timer = timer_new(link->loop, 0, report_failure, link);
+}
+
+static void on_deadline(void *context)
+{
+	struct link *link = context;
+	int result = error_set(&link->error, ETIMEDOUT, "sandbox '%s' did not answer within %d s",
+			       link->name, LINK_OPEN_TIMEOUT_MS / 1000);
+
+	fail(link, error_remedy(&link->error, result, "run: sbx stop --force %s", link->name));
+}
+
+static void kill_launcher(void *context)
+{
+	const struct launch *launch = context;
+
+	kill(launch->pid, SIGKILL);
+}
+
+static void on_launcher_exit(void *context)
+{
+	struct launch *launch = context;
+	struct link *link = launch->link;
+	cleanup_message struct message report = { 0 };
+	bool failed = wire_receive(&launch->report, &report) == 1;
+
+	process_wait(launch->pid);
+	watch_close(&launch->watch);
+	timer_close(&launch->deadline);
+	close_fd(&launch->pidfd);
+	wire_close(&launch->report);
+	free(launch);
+	if (link == NULL)
+		return;
+	link->launch = NULL;
+	if (failed)
+		fail(link, message_to_error(&report, &link->error));
+	else
+		attempt(link);
+}
+
+static int start_launcher(struct link *link, struct error *err)
+{
+	cleanup_free char *program = program_path("sbx-launch");
+	char *argv[] = { program, (char *)dirs_config(), (char *)dirs_state(), link->name, NULL };
+	struct process_options options = { .argv = argv, .stdio = { -1, -1, STDERR_FILENO } };
+	struct launch *launch;
+	int ends[2], result;
+
+	if (link->launches++ == MAX_LAUNCHES)
+		return error_remedy(
+			err,
+			error_set(err, EIO, "sandbox '%s' stops as soon as it starts", link->name),
+			"see: sbx daemon logs");
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+		return error_errno(err, "cannot start '%s'", link->name);
+	launch = xzalloc(sizeof(*launch));
+	wire_open(&launch->report, ends[0], INIT_MAX_REPLY);
+	options.stdio[STDOUT_FILENO] = ends[1];
+	result = process_spawn(&options, &launch->pid, err);
+	close(ends[1]);
+	launch->pidfd = result == 0 ? pidfd_open(launch->pid, 0) : -1;
+	launch->watch = watch_new(link->loop, launch->pidfd, on_launcher_exit, launch);
+	if (launch->watch == NULL) {
+		if (result == 0) {
+			result = error_errno(err, "cannot watch the launcher");
+			kill_launcher(launch);
+			process_wait(launch->pid);
+		}
+		close_fd(&launch->pidfd);
+		wire_close(&launch->report);
+		free(launch);
+		return result;
+	}
+	watch_set(launch->watch, UV_READABLE);
+	launch->deadline =
+		timer_new(link->loop, (uint64_t)2 * LINK_OPEN_TIMEOUT_MS, kill_launcher, launch);
+	launch->link = link;
+	link->launch = launch;
+	return 0;
+}
+
+/* The launcher also waits out a `stop` or `rm` in progress, which the loop must not do. */
+static void launch_and_retry(struct link *link)
+{
+	int result;
+
+	disconnect(link);
+	result = start_launcher(link, &link->error);
+	if (result < 0)
+		fail(link, result);
+}
+
+static void on_wire_result(struct link *link, int result)
+{
+	if (result >= 0)
+		watch_set(link->watch,
+			  UV_READABLE | (wire_has_unsent(&link->wire) ? UV_WRITABLE : 0));
+	else if (result == -ECONNRESET && !link->ready)
+		launch_and_retry(link);
+	else if (result == -ECONNRESET)
+		fail(link, error_set(&link->error, ECONNRESET, "sandbox '%s' stopped", link->name));
+	else
+		fail(link, error_set(&link->error, -result, "lost sandbox '%s': %s", link->name,
+				     strerror(-result)));
+}
+
+static void greet(struct link *link, const struct message *hello)
+{
+	if (hello->type != INIT_HELLO ||
+	    message_number(hello, INIT_FIELD_VERSION) != INIT_PROTOCOL_VERSION) {
+		int result = error_set(&link->error, EPROTO, "another version of sbx started '%s'",
+				       link->name);
+
+		fail(link, error_remedy(&link->error, result, "run: sbx stop %s", link->name));
+		return;
+	}
+	link->ready = true;
+	timer_close(&link->timer);
+	link->handler->ready(link->context);
+}
+
+static void on_socket(void *context)
+{
+	struct link *link = context;
+	bool closed = false;
+	int result = 0;
+
+	for (int turn = 0; turn < MESSAGES_PER_TURN; turn++) {
+		cleanup_message struct message message = { 0 };
+
+		result = wire_receive(&link->wire, &message);
+		if (result <= 0)
+			break;
+		link->closed = &closed;
+		if (link->ready)
+			link->handler->message(link->context, &message);
+		else
+			greet(link, &message);
+		if (closed)
+			return;
+		link->closed = NULL;
+		if (link->watch == NULL)
+			return;
+	}
+	on_wire_result(link, result < 0 ? result : wire_flush(&link->wire));
+}
+
+static void attempt(struct link *link)
+{
+	cleanup_free char *dir = sandbox_path(link->name, "");
+
+	link->lease = sandbox_lease_take(link->name, link->kind, link->holder);
+	if (link->lease < 0 && errno == ENOENT) {
+		fail(link, sandbox_not_found(link->name, &link->error));
+		return;
+	}
+	wire_open(&link->wire, link->lease < 0 ? -1 : socket_connect(dir, INIT_SOCKET),
+		  INIT_MAX_REPLY);
+	link->watch = watch_new(link->loop, link->wire.fd, on_socket, link);
+	if (link->watch != NULL)
+		watch_set(link->watch, UV_READABLE);
+	else if (link->lease < 0 ? errno == EAGAIN : socket_is_absent(errno))
+		launch_and_retry(link);
+	else
+		fail(link, error_errno(&link->error, "cannot reach sandbox '%s'", link->name));
+}
+
+struct link *link_open(uv_loop_t *loop, const char *name, enum lease_kind kind, uint32_t holder,
+		       const struct link_handler *handler, void *context)
+{
+	struct link *link = xzalloc(sizeof(*link));
+
+	link->loop = loop;
+	link->name = xstrdup(name);
+	link->kind = kind;
+	link->holder = holder;
+	link->handler = handler;
+	link->context = context;
+	link->wire.fd = -1;
+	link->timer = timer_new(loop, LINK_OPEN_TIMEOUT_MS, on_deadline, link);
+	attempt(link);
+	return link;
+}
+
+void link_send(struct link *link, struct message message)
+{
+	if (link->watch != NULL)
+		on_wire_result(link, wire_send(&link->wire, &message));
+	message_free(&message);
+}
+
+void link_hand_over(struct link *link, struct message *message)
+{
+	watch_close(&link->watch);
+	message_add_fd(message, take_fd(&link->wire.fd));
+	message_add_fd(message, take_fd(&link->lease));
+}
+
+void link_close(struct link **link)
+{
+	struct link *closing = *link;
+
+	if (closing == NULL)
+		return;
+	*link = NULL;
+	if (closing->closed != NULL)
+		*closing->closed = true;
+	disconnect(closing);
+	timer_close(&closing->timer);
+	free(closing->name);
+	free(closing);
+}

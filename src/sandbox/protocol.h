@@ -1,0 +1,71 @@
+/*
+ * The sandbox interface: the messages between a client (the daemon, or `sbx exec`) and init.
+ *
+ * Init greets each connection with INIT_HELLO. A request carries an id that the client chose, and
+ * every later message about the same process, connection or listener repeats it. A request that
+ * fails is answered with MESSAGE_FAILED. INIT_RELEASE, or the end of the connection, frees what an
+ * id holds: a pty hangs up, a listener closes, and a process without a pty runs on.
+ *
+ * Streams are descriptors. Sandboxes outlive upgrades, so these numbers never change their meaning.
+ */
+#pragma once
+
+#include <termios.h>
+
+#include "base/util.h"
+
+#define INIT_PROTOCOL_VERSION 1
+#define INIT_SOCKET "init.sock"
+#define INIT_MAX_REQUEST (8 * MIB)
+#define INIT_MAX_REPLY (4 * KIB)
+/* How long processes have between the request to stop and SIGKILL. */
+#define INIT_STOP_GRACE_MS 2000
+/* The launcher passes the listening socket as this descriptor. */
+#define INIT_LISTENER_FD 3
+#define INIT_PROGRAM "/run/sbx/init"
+#define INIT_AGENT_SOCKET "/run/sbx/ssh-agent.sock"
+
+enum init_message {
+	INIT_HELLO = 1,     /* VERSION */
+	INIT_SPAWN = 2,     /* PROGRAM, ARGUMENT..., ENV..., DIRECTORY, WINDOW, TERMINAL_KEYS */
+	INIT_STARTED = 3,   /* Descriptors: a pty master, or stdin, stdout and stderr. */
+	INIT_EXITED = 4,    /* STATUS. Output may still be waiting in the streams. */
+	INIT_RESIZE = 5,    /* WINDOW */
+	INIT_SIGNAL = 6,    /* SIGNAL, for the process group. */
+	INIT_CONNECT = 7,   /* ADDRESS..., tried in order; PORT */
+	INIT_CONNECTED = 8, /* Descriptor: the socket. */
+	INIT_LISTEN = 9,    /* ADDRESS..., PORT */
+	INIT_LISTEN_AGENT =
+		10, /* The newest such listener gets the connections to INIT_AGENT_SOCKET. */
+	INIT_LISTENING = 11, /* PORT */
+	INIT_ACCEPTED = 12,  /* ADDRESS and PORT of the peer. Descriptor: the socket. */
+	INIT_RELEASE = 13,
+	INIT_HANG_UP = 14, /* Closes init's copy of the pty master. INIT_EXITED still follows. */
+};
+
+enum init_field {
+	INIT_FIELD_VERSION = 1,
+	INIT_FIELD_PROGRAM = 2, /* enum init_program */
+	INIT_FIELD_ARGUMENT = 3,
+	INIT_FIELD_ENV = 4,           /* NAME=VALUE, over the sandbox's own variables. */
+	INIT_FIELD_DIRECTORY = 5,     /* Relative to the workspace. Without it: the home. */
+	INIT_FIELD_WINDOW = 6,        /* struct winsize. In INIT_SPAWN it asks for a pty. */
+	INIT_FIELD_TERMINAL_KEYS = 7, /* struct terminal_keys */
+	INIT_FIELD_STATUS = 8,        /* As from wait(). */
+	INIT_FIELD_SIGNAL = 9,
+	INIT_FIELD_ADDRESS = 10, /* Numeric. */
+	INIT_FIELD_PORT = 11,
+};
+
+enum init_program {
+	INIT_RUN_ARGV = 0,
+	INIT_RUN_LOGIN_SHELL = 1,
+	INIT_RUN_SHELL_COMMAND = 2, /* One argument, for the shell's -c. */
+	INIT_RUN_SFTP = 3,
+};
+
+/* The part of a client terminal's modes that a new pty copies. */
+struct terminal_keys {
+	cc_t control[NCCS];
+	uint8_t utf8;
+};

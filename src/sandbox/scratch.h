@@ -1,0 +1,25 @@
+/*
+ * Directories on their way into or out of the state directory. Each is locked while in use, so
+ * what a crash left behind can be told from work in progress, and swept away.
+ */
+#pragma once
+
+#include "base/error.h"
+
+#define cleanup_scratch __attribute__((cleanup(scratch_release)))
+#define SCRATCH_NONE                                                                               \
+	{                                                                                          \
+		.lock = -1                                                                         \
+	}
+
+struct scratch {
+	char *path;
+	int lock;
+};
+
+/* Makes an empty directory, to be filled and then renamed into place. */
+int scratch_make(struct scratch *scratch, struct error *err);
+/* Removes it, unless it has been renamed away. */
+void scratch_release(struct scratch *scratch);
+/* Takes `dir` out of its place by one rename, then removes it and any leftovers of crashes. */
+int scratch_discard(const char *dir, struct error *err);
