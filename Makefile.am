@@ -1,0 +1,138 @@
+WARNINGS = -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wno-format-nonliteral -Wundef -Wvla \
+	-Wstrict-prototypes -Wmissing-prototypes -Wpointer-arith -Wno-missing-field-initializers \
+	$(WERROR)
+COMMON_CFLAGS = -std=c11 -pthread -fstack-protector-strong -fstack-clash-protection $(WARNINGS)
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src $(LIBSSH_CFLAGS) $(LIBUV_CFLAGS) $(SODIUM_CFLAGS) \
+	$(INIH_CFLAGS) $(JANSSON_CFLAGS) $(SECCOMP_CFLAGS) $(CMOCKA_CFLAGS)
+AM_CFLAGS = $(COMMON_CFLAGS) $(CHECKS)
+AM_LDFLAGS = -Wl,-z,relro,-z,now -Wl,--as-needed
+LDADD = libsbx.a $(JANSSON_LIBS) $(INIH_LIBS)
+
+# Programs find each other from their own place, so the helpers' is fixed beside bindir.
+helperdir = $(bindir)/../libexec/sbx
+bin_PROGRAMS = sbx sbxd
+helper_PROGRAMS = sbx-launch sbx-init
+
+# A program takes from this archive only what it calls, and links only the libraries for that.
+ARFLAGS = cr
+noinst_LIBRARIES = libsbx.a
+libsbx_a_SOURCES = \
+	src/base/address.c src/base/address.h \
+	src/base/buffer.c src/base/buffer.h \
+	src/base/document.c src/base/document.h \
+	src/base/error.c src/base/error.h \
+	src/base/file.c src/base/file.h \
+	src/base/lines.c src/base/lines.h \
+	src/base/lock.c src/base/lock.h \
+	src/base/logfile.c src/base/logfile.h \
+	src/base/message.c src/base/message.h \
+	src/base/path.c src/base/path.h \
+	src/base/process.c src/base/process.h \
+	src/base/relay.c src/base/relay.h \
+	src/base/socket.c src/base/socket.h \
+	src/base/strlist.c src/base/strlist.h \
+	src/base/text.c src/base/text.h \
+	src/base/tree.c src/base/tree.h \
+	src/base/util.c src/base/util.h \
+	src/base/watch.c src/base/watch.h \
+	src/base/wire.c src/base/wire.h \
+	src/policy/authorized_key.c src/policy/authorized_key.h \
+	src/policy/env.c src/policy/env.h \
+	src/policy/forward.c src/policy/forward.h \
+	src/policy/mount.c src/policy/mount.h \
+	src/policy/name.c src/policy/name.h \
+	src/config/authorized_keys.c src/config/authorized_keys.h \
+	src/config/dirs.c src/config/dirs.h \
+	src/config/ini_file.c src/config/ini_file.h \
+	src/config/known_hosts.c src/config/known_hosts.h \
+	src/config/log.c src/config/log.h \
+	src/config/login.c src/config/login.h \
+	src/config/settings.c src/config/settings.h \
+	src/config/settings_table.c \
+	src/config/ssh_block.c src/config/ssh_block.h \
+	src/config/ssh_render.c src/config/ssh_render.h \
+	src/config/ssh_setup.c src/config/ssh_setup.h \
+	src/config/ssh_user_config.c src/config/ssh_user_config.h \
+	src/sandbox/events.c src/sandbox/events.h \
+	src/sandbox/guard.c src/sandbox/guard.h \
+	src/sandbox/lease.c src/sandbox/lease.h \
+	src/sandbox/lifecycle.c src/sandbox/lifecycle.h \
+	src/sandbox/link.c src/sandbox/link.h \
+	src/sandbox/protocol.h \
+	src/sandbox/record.c src/sandbox/record.h \
+	src/sandbox/request.c src/sandbox/request.h \
+	src/sandbox/scratch.c src/sandbox/scratch.h \
+	src/control/client.c src/control/client.h \
+	src/control/daemon.c src/control/daemon.h \
+	src/control/protocol.h
+
+sbx_SOURCES = \
+	src/cli/args.c \
+	src/cli/attach.c src/cli/attach.h \
+	src/cli/checks.c src/cli/checks.h \
+	src/cli/command.h \
+	src/cli/commands.def \
+	src/cli/create.c \
+	src/cli/daemon.c \
+	src/cli/diagnose.c \
+	src/cli/events.c \
+	src/cli/exec.c \
+	src/cli/help.c src/cli/help.h \
+	src/cli/login.c \
+	src/cli/ls.c \
+	src/cli/main.c \
+	src/cli/manage.c src/cli/manage.h \
+	src/cli/open.c \
+	src/cli/output.c src/cli/output.h \
+	src/cli/rm.c \
+	src/cli/settings.c \
+	src/cli/setup.c \
+	src/cli/ssh.c \
+	src/cli/stop.c \
+	src/cli/variables.c src/cli/variables.h \
+	src/cli/version.c \
+	src/proxy/handover.c src/proxy/handover.h \
+	src/proxy/proxy.c src/proxy/proxy.h \
+	src/proxy/via.c src/proxy/via.h
+
+sbxd_LDADD = $(LDADD) $(LIBSSH_LIBS) $(LIBUV_LIBS) $(SODIUM_LIBS)
+sbxd_SOURCES = \
+	src/daemon/main.c \
+	src/daemon/reload.c src/daemon/reload.h \
+	src/daemon/requests.c src/daemon/requests.h \
+	src/daemon/tcp.c src/daemon/tcp.h \
+	src/server/auth.c src/server/auth.h \
+	src/server/channel.c src/server/channel.h \
+	src/server/connection.c src/server/connection.h \
+	src/server/flow.c src/server/flow.h \
+	src/server/forward.c src/server/forward.h \
+	src/server/host_key.c src/server/host_key.h \
+	src/server/listener.c src/server/listener.h \
+	src/server/server.c src/server/server.h \
+	src/server/session.c src/server/session.h \
+	src/server/worker.h
+
+sbx_launch_LDADD = $(LDADD) $(SECCOMP_LIBS)
+sbx_launch_SOURCES = \
+	src/launch/confine.c src/launch/confine.h \
+	src/launch/home.c src/launch/home.h \
+	src/launch/identity.c src/launch/identity.h \
+	src/launch/main.c \
+	src/launch/mounts.c src/launch/mounts.h \
+	src/launch/plan.c src/launch/plan.h
+
+# Static, so that it runs in any root file system.
+sbx_init_CFLAGS = $(COMMON_CFLAGS) $(STATIC_CHECKS) -fPIE -ffunction-sections
+sbx_init_LDFLAGS = -static-pie -Wl,--gc-sections
+sbx_init_LDADD =
+sbx_init_SOURCES = $(init_sources) src/base/address.c src/base/buffer.c src/base/error.c \
+	src/base/file.c src/base/message.c src/base/path.c src/base/process.c src/base/socket.c \
+	src/base/strlist.c src/base/text.c src/base/util.c src/base/wire.c
+init_sources = \
+	src/init/client.c src/init/client.h \
+	src/init/dial.c src/init/dial.h \
+	src/init/listener.c src/init/listener.h \
+	src/init/loop.c src/init/loop.h \
+	src/init/main.c \
+	src/init/program.c src/init/program.h \
+	src/init/spawn.c src/init/spawn.h

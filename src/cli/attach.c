@@ -1,0 +1,208 @@
+#include "cli/attach.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <sys/eventfd.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/process.h"
+#include "base/relay.h"
+#include "control/client.h"
+
+#define PROCESS_ID 1
+#define START_TIMEOUT_MS 10000
+#define CONTROL_D "\004"
+
+struct attachment {
+	const char *name;
+	struct wire init;
+	bool pty;
+	int signals;
+	int terminal; /* Ours, to take the size from, or -1. */
+	struct relay output, error;
+};
+
+static struct termios cooked_modes;
+static bool is_raw;
+
+static void make_raw(void)
+{
+	struct termios raw;
+
+	if (tcgetattr(STDIN_FILENO, &cooked_modes) < 0)
+		return;
+	raw = cooked_modes;
+	cfmakeraw(&raw);
+	is_raw = tcsetattr(STDIN_FILENO, TCSADRAIN, &raw) == 0;
+}
+
+static void restore_terminal(void)
+{
+	if (is_raw)
+		tcsetattr(STDIN_FILENO, TCSADRAIN, &cooked_modes);
+	is_raw = false;
+}
+
+static void close_source(struct relay *relay)
+{
+	close_fd(&relay->from);
+}
+
+/* A terminal has no half-close. The first Ctrl-D ends an unfinished line, the second the input. */
+static void end_input(struct relay *relay)
+{
+	if (isatty(relay->to))
+		fd_write_all(relay->to, CONTROL_D CONTROL_D, 2);
+	close_fd(&relay->to);
+}
+
+/* Signals are taken before any thread starts, so that every thread has them blocked. */
+static int take_signals(sigset_t *taken)
+{
+	static const int passed_on[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGWINCH };
+
+	sigemptyset(taken);
+	for (size_t i = 0; i < ARRAY_SIZE(passed_on); i++) {
+		struct sigaction action;
+
+		/* Under nohup, a hang-up must stay ignored. */
+		if (sigaction(passed_on[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+			sigaddset(taken, passed_on[i]);
+	}
+	signal(SIGPIPE, SIG_IGN);
+	sigprocmask(SIG_BLOCK, taken, NULL);
+	return signalfd(-1, taken, SFD_CLOEXEC);
+}
+
+/* Returns a signal that should end us, or 0. Leaving hangs a pty up, as with ssh. */
+static int pass_signal_on(struct attachment *attachment)
+{
+	struct signalfd_siginfo info;
+	struct winsize window;
+
+	if (read(attachment->signals, &info, sizeof(info)) != sizeof(info))
+		return 0;
+	if (info.ssi_signo == SIGWINCH) {
+		if (ioctl(attachment->terminal, TIOCGWINSZ, &window) == 0)
+			wire_post(attachment->init.fd, request_resize(PROCESS_ID, &window));
+		return 0;
+	}
+	if (attachment->pty && (info.ssi_signo == SIGTERM || info.ssi_signo == SIGHUP))
+		return (int)info.ssi_signo;
+	wire_post(attachment->init.fd, request_signal(PROCESS_ID, (int)info.ssi_signo));
+	return 0;
+}
+
+static int await_exit(struct attachment *attachment, struct error *err)
+{
+	for (;;) {
+		struct pollfd watched[] = { { attachment->init.fd, POLLIN, 0 },
+					    { attachment->signals, POLLIN, 0 } };
+		cleanup_message struct message message = { 0 };
+		int fatal_signal;
+
+		if (poll(watched, ARRAY_SIZE(watched), -1) <= 0)
+			continue;
+		if (watched[1].revents != 0 && (fatal_signal = pass_signal_on(attachment)) != 0) {
+			restore_terminal();
+			_exit(128 + fatal_signal);
+		}
+		if (wire_receive(&attachment->init, &message) < 0)
+			return error_set(err, ECONNRESET, "sandbox '%s' stopped", attachment->name);
+		if (message.type == INIT_EXITED)
+			return process_exit_code((int)message_number(&message, INIT_FIELD_STATUS));
+	}
+}
+
+static int start(struct attachment *attachment, const struct spawn_request *spawn,
+		 struct streams *streams, struct error *err)
+{
+	struct message request = request_spawn(PROCESS_ID, spawn);
+	cleanup_message struct message reply = { 0 };
+	int result = wire_call(&attachment->init, &request, &reply, START_TIMEOUT_MS);
+
+	if (result < 0)
+		return error_set(err, -result, "sandbox '%s' did not start the command: %s",
+				 attachment->name, strerror(-result));
+	return reply.type == INIT_STARTED ? reply_take_streams(&reply, streams, err)
+					  : message_to_error(&reply, err);
+}
+
+static int relay_streams(struct attachment *attachment, struct streams *streams, bool pass_input,
+			 const sigset_t *taken, struct error *err)
+{
+	/* This thread is never joined: it may be waiting for input when the program ends. */
+	static struct relay input;
+	cleanup_close int exited = attachment->pty ? eventfd(0, EFD_CLOEXEC) : -1;
+	int status;
+
+	input = (struct relay){ STDIN_FILENO, streams->input, -1, .finished = end_input };
+	attachment->output =
+		(struct relay){ streams->output, STDOUT_FILENO, exited, .finished = close_source };
+	attachment->error =
+		(struct relay){ streams->error, STDERR_FILENO, -1, .finished = close_source };
+	if (!pass_input)
+		close_fd(&input.to);
+	if ((pass_input && relay_start(&input, err) < 0) ||
+	    relay_start(&attachment->output, err) < 0 ||
+	    (!attachment->pty && relay_start(&attachment->error, err) < 0))
+		return -EAGAIN;
+	status = await_exit(attachment, err);
+	eventfd_write(exited, 1);
+	/* A background job may hold the output open, and Ctrl-C must still end the wait. */
+	if (!attachment->pty)
+		sigprocmask(SIG_UNBLOCK, taken, NULL);
+	relay_join(&attachment->output);
+	if (!attachment->pty)
+		relay_join(&attachment->error);
+	if (attachment->output.write_result < 0 && attachment->output.write_result != -EPIPE)
+		return error_set(err, EIO, "cannot write the output: %s",
+				 strerror(-attachment->output.write_result));
+	return status;
+}
+
+static void describe_terminal(struct attachment *attachment, struct spawn_request *spawn,
+			      struct terminal_keys *keys)
+{
+	struct strlist env = { 0 };
+	const char *term = getenv("TERM");
+
+	attachment->terminal = isatty(STDIN_FILENO) ? STDIN_FILENO : STDOUT_FILENO;
+	ioctl(attachment->terminal, TIOCGWINSZ, &spawn->window);
+	spawn->keys = terminal_keys_read(STDIN_FILENO, keys) ? keys : NULL;
+	/* First, so that the caller's own TERM wins. */
+	strlist_take(&env, xprintf("TERM=%s", term != NULL ? term : "xterm"));
+	strlist_extend(&env, &spawn->env);
+	strlist_free(&spawn->env);
+	spawn->env = env;
+}
+
+int attach_run(const char *name, struct spawn_request *spawn, bool pass_input, struct error *err)
+{
+	static struct attachment attachment;
+	static struct terminal_keys keys;
+	cleanup_close int lease = -1;
+	struct streams streams;
+	sigset_t taken;
+	int result;
+
+	attachment = (struct attachment){
+		.name = name, .init = WIRE_CLOSED, .pty = spawn->pty, .terminal = -1
+	};
+	if ((result = control_attach(name, &attachment.init, &lease, err)) < 0)
+		return result;
+	attachment.signals = take_signals(&taken);
+	if (spawn->pty)
+		describe_terminal(&attachment, spawn, &keys);
+	result = start(&attachment, spawn, &streams, err);
+	if (result == 0 && spawn->pty && pass_input)
+		make_raw();
+	if (result == 0)
+		result = relay_streams(&attachment, &streams, pass_input, &taken, err);
+	restore_terminal();
+	close_fd(&attachment.signals);
+	wire_close(&attachment.init);
+	return result;
+}

@@ -1,0 +1,25 @@
+/* What `sbx diagnose` examines. A check fails with the cause and the cure in `err`. */
+#pragma once
+
+#include "base/error.h"
+
+/* What checks leave for later ones. */
+struct diagnosis {
+	char *config; /* A user's ssh config that is in order. */
+	char *probe;  /* A throw-away sandbox that runs. */
+};
+
+struct check {
+	const char *id;
+	const char *name;
+	/* Returns CHECK_SKIPPED if an earlier failure leaves it nothing to try. */
+	int (*run)(struct diagnosis *diagnosis, struct error *err);
+};
+
+#define CHECK_SKIPPED 1
+
+/* Ends with an empty entry. */
+extern const struct check checks[];
+
+/* Removes the probe. */
+void diagnosis_end(struct diagnosis *diagnosis);

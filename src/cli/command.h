@@ -1,0 +1,64 @@
+/* Commands are data: one entry drives dispatch, option parsing and help. */
+#pragma once
+
+#include "base/error.h"
+#include "base/strlist.h"
+
+#define ANY_NUMBER (-1)
+
+struct flag {
+	const char *name;
+	char letter;
+	const char *value;   /* Its placeholder in the help. NULL if the flag takes none. */
+	const char *help;    /* NULL hides the flag. */
+	const char *refusal; /* For a flag of Docker's sbx that we lack: what to do instead. */
+};
+
+#define FLAG_FORCE(text)                                                                           \
+	{                                                                                          \
+		"force", 'f', .help = (text)                                                       \
+	}
+#define FLAGS_FORMAT                                                                               \
+	{ "json", .help = "The same as --format json" },                                           \
+	{                                                                                          \
+		"format", .value = "FORMAT", .help = "table or json"                               \
+	}
+
+struct args {
+	const struct command *command;
+	struct strlist operands;
+	size_t dashes_at;          /* How many operands came before "--"; SIZE_MAX without it. */
+	struct strlist flag_names; /* In the order given, with the value at the same index. */
+	struct strlist flag_values;
+};
+
+struct command {
+	const char *name;    /* One or more words. */
+	const char *aliases; /* For the last word, separated by spaces. */
+	const char *usage;
+	const char *summary;
+	const char *details;
+	const char *example;
+	const struct flag *flags; /* Ends with an empty entry. */
+	int min_operands, max_operands;
+	bool operands_end_flags; /* What follows the first operand belongs to another program. */
+	bool takes_sandbox;      /* Its operands name sandboxes, for completion. */
+	int failure_status;      /* 1 unless set. */
+	/* Returns an exit status, or a negative errno with `err` filled in. */
+	int (*run)(const struct args *args, struct error *err);
+};
+
+/* Ends with NULL. */
+extern const struct command *const commands[];
+extern const struct flag global_flags[];
+
+/* argv[0] is ignored. */
+int args_parse(const struct command *command, int argc, char **argv, struct args *args,
+	       struct error *err);
+bool args_has(const struct args *args, const char *flag);
+/* The last value given, or NULL. */
+const char *args_value(const struct args *args, const char *flag);
+void args_values(const struct args *args, const char *flag, struct strlist *values);
+/* Adds where to find the command's help, and returns -EINVAL. */
+int args_misuse(const struct command *command, struct error *err);
+void args_free(struct args *args);

@@ -1,0 +1,78 @@
+#include "base/text.h"
+#include "cli/attach.h"
+#include "cli/variables.h"
+#include "config/settings.h"
+#include "sandbox/events.h"
+#include "sandbox/record.h"
+
+static void record_command(const struct sandbox *sandbox, const struct strlist *arguments)
+{
+	cleanup_free char *name = text_lower(sandbox->name);
+	struct event_source source = { name, event_new_connection() };
+	cleanup_settings struct settings settings = { 0 };
+	cleanup_free char *whole = strlist_join(arguments, " ");
+	struct error ignored;
+
+	settings_load(&settings, &ignored);
+	event_command(&source, whole, settings_bool(&settings, SETTING_COMMAND_ARGUMENTS));
+}
+
+static int run(const struct args *args, struct error *err)
+{
+	const struct strlist *operands = &args->operands;
+	const char *workdir = args_value(args, "workdir");
+	cleanup_sandbox struct sandbox sandbox = { 0 };
+	struct spawn_request spawn = {
+		.program = INIT_RUN_ARGV,
+		.directory = workdir != NULL ? workdir : ".",
+		.pty = args_has(args, "tty"),
+	};
+	int result;
+
+	for (size_t i = streq(operands->items[1], "--") ? 2 : 1; i < operands->count; i++)
+		strlist_add(&spawn.arguments, operands->items[i]);
+	if (spawn.arguments.count == 0) {
+		error_set(err, EINVAL, "the command is missing");
+		return args_misuse(args->command, err);
+	}
+	if ((result = sandbox_load(operands->items[0], &sandbox, err)) == 0 &&
+	    (result = variables_from_args(args, &spawn.env, err)) == 0) {
+		record_command(&sandbox, &spawn.arguments);
+		result = attach_run(sandbox.name, &spawn, args_has(args, "interactive"), err);
+	}
+	spawn_request_free(&spawn);
+	return result;
+}
+
+const struct command cmd_exec = {
+	.name = "exec",
+	.usage = "[-i] [-t] [-w DIR] [-e NAME=VALUE] NAME COMMAND...",
+	.summary = "Run a command in a sandbox",
+	.details =
+		"It starts in the workspace, with no shell around it. The exit status is the "
+		"command's:\n"
+		"125 if sbx could not run it, 126 if it is not executable, 127 if it is missing.",
+	.example = "sbx exec -it demo bash",
+	.flags =
+		(const struct flag[]){
+			{ "interactive", 'i', .help = "Pass our standard input on" },
+			{ "tty", 't', .help = "Give the command a terminal" },
+			{ "workdir", 'w', "DIR",
+			  .help = "Start here; a relative path is in the workspace" },
+			FLAGS_VARIABLES,
+			{ "user", 'u', .refusal = "commands run as agent" },
+			{ "detach", 'd',
+			  .refusal = "start it in the background inside: sbx exec NAME setsid -f "
+				     "sh -c 'COMMAND >log 2>&1'" },
+			{ "detach-keys",
+			  .refusal = "run tmux in the sandbox to leave a program and come back" },
+			{ "privileged", .refusal = "a sandbox never has the host's privileges" },
+			{ 0 },
+		},
+	.min_operands = 2,
+	.max_operands = ANY_NUMBER,
+	.operands_end_flags = true,
+	.takes_sandbox = true,
+	.failure_status = 125,
+	.run = run,
+};

@@ -1,0 +1,20 @@
+/* Steps that several commands take with a sandbox. */
+#pragma once
+
+#include "cli/command.h"
+#include "sandbox/record.h"
+
+/* Stores and starts a sandbox. If it cannot start, nothing of it is left. */
+int manage_create(struct sandbox *sandbox, struct error *err);
+int manage_remove(const char *name, bool force, struct error *err);
+/* Fails unless the name is valid and the sandbox exists, even if its record is damaged. */
+int manage_check_exists(const char *name, struct error *err);
+/* The sandbox's host name under `sbx setup ssh`, allocated, or NULL before that. */
+char *manage_host_name(const char *name);
+/* Updates our ssh config, and warns if that fails. */
+void manage_refresh_ssh(void);
+
+typedef int manage_action(const char *name, bool force, struct error *err);
+/* Applies the action to each, reports each outcome, and returns the exit status. */
+int manage_each(const struct args *args, const struct strlist *names, manage_action *action,
+		const char *done, struct error *err);

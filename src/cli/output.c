@@ -1,0 +1,102 @@
+#include "cli/output.h"
+
+#include <stdio.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+int output_format(const struct args *args, enum format *format, struct error *err)
+{
+	const char *name = args_value(args, "format");
+
+	if ((name != NULL) + args_has(args, "json") + args_has(args, "quiet") > 1)
+		return error_set(err, EINVAL, "--format, --json and --quiet cannot be combined");
+	if (name != NULL && !streq(name, "table") && !streq(name, "json"))
+		return error_remedy(err,
+				    error_set(err, EINVAL, "--format %s is not supported", name),
+				    "use table or json");
+	if (args_has(args, "json") || (name != NULL && streq(name, "json")))
+		*format = FORMAT_JSON;
+	else
+		*format = args_has(args, "quiet") ? FORMAT_NAMES : FORMAT_TABLE;
+	return 0;
+}
+
+void output_json(json_t *value)
+{
+	json_dumpf(value, stdout, JSON_INDENT(2) | JSON_ENCODE_ANY);
+	putchar('\n');
+	json_decref(value);
+}
+
+void output_note(const char *format, ...)
+{
+	cleanup_free char *text = NULL;
+	cleanup_free char *printable = NULL;
+	va_list values;
+
+	va_start(values, format);
+	text = xvprintf(format, values);
+	va_end(values);
+	printable = text_printable(text);
+	fprintf(stderr, "%s\n", printable);
+}
+
+int output_confirm(const struct args *args, const char *question, struct error *err)
+{
+	char answer[16] = "";
+
+	if (args_has(args, "force"))
+		return 0;
+	if (args_has(args, "no-input") || !isatty(STDIN_FILENO))
+		return error_remedy(err,
+				    error_set(err, EPERM,
+					      "sbx %s needs confirmation, and cannot ask for it",
+					      args->command->name),
+				    "run sbx %s again with --force", args->command->name);
+	fprintf(stderr, "%s [y/N] ", question);
+	if (fgets(answer, sizeof(answer), stdin) != NULL &&
+	    (strcasecmp(answer, "y\n") == 0 || strcasecmp(answer, "yes\n") == 0))
+		return 0;
+	return error_set(err, ECANCELED, "cancelled");
+}
+
+void table_add(struct table *table, ...)
+{
+	const char *cell;
+	va_list cells;
+
+	table->columns = 0;
+	va_start(cells, table);
+	for (; (cell = va_arg(cells, const char *)) != NULL; table->columns++)
+		strlist_take(&table->cells, text_printable(cell));
+	va_end(cells);
+}
+
+static int character_count(const char *text)
+{
+	int count = 0;
+
+	for (; *text != '\0'; text++)
+		count += (*text & 0xc0) != 0x80;
+	return count;
+}
+
+void table_print(struct table *table)
+{
+	cleanup_free int *widths = xzalloc((table->columns + 1) * sizeof(int));
+	char *const *cells = table->cells.items;
+
+	for (size_t i = 0; i < table->cells.count; i++)
+		if (character_count(cells[i]) > widths[i % table->columns])
+			widths[i % table->columns] = character_count(cells[i]);
+	for (size_t i = 0; i < table->cells.count; i++) {
+		if ((i + 1) % table->columns == 0)
+			printf("%s\n", cells[i]);
+		else
+			printf("%s%*s", cells[i],
+			       widths[i % table->columns] - character_count(cells[i]) + 3, "");
+	}
+	strlist_free(&table->cells);
+}

@@ -1,0 +1,188 @@
+/* sbxd: one for each user, started on demand by sbx. Sandboxes outlive it. */
+#include <config.h>
+#include <fcntl.h>
+#include <getopt.h>
+#include <limits.h>
+#include <malloc.h>
+#include <sodium.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/lock.h"
+#include "base/process.h"
+#include "base/wire.h"
+#include "config/dirs.h"
+#include "config/log.h"
+#include "control/protocol.h"
+#include "daemon/reload.h"
+#include "daemon/requests.h"
+#include "daemon/tcp.h"
+#include "server/host_key.h"
+#include "server/server.h"
+
+#define USAGE "usage: sbxd [--config-dir=DIR] [--state-dir=DIR]\n"
+/* Covers a daemon that has stopped listening and is about to let go. */
+#define LOCK_WAIT_MS 1000
+
+static const int handled_signals[] = { SIGTERM, SIGINT, SIGHUP, DAEMON_SIGNAL_LOGOUT,
+				       DAEMON_SIGNAL_DRAIN };
+
+static struct {
+	uv_loop_t loop;
+	uv_signal_t signals[ARRAY_SIZE(handled_signals)];
+	uv_async_t idle;
+	int lock; /* -1 once we have made way for a successor. */
+} self;
+
+static void make_way(void)
+{
+	if (self.lock < 0)
+		return;
+	reload_stop();
+	tcp_stop();
+	requests_stop_listening();
+	close_fd(&self.lock);
+}
+
+static void note_idle(void)
+{
+	uv_async_send(&self.idle);
+}
+
+static void on_idle(uv_async_t *idle)
+{
+	if (self.lock < 0 && !requests_pending() && server_connection_count() == 0)
+		uv_stop(idle->loop);
+}
+
+static void on_signal(uv_signal_t *handle, int signal_number)
+{
+	if (signal_number == DAEMON_SIGNAL_LOGOUT) {
+		server_disconnect_all("you were signed out of sbx");
+	} else if (signal_number == DAEMON_SIGNAL_DRAIN) {
+		make_way();
+		note_idle();
+	} else {
+		uv_stop(handle->loop);
+	}
+}
+
+static int become_current(struct error *err)
+{
+	cleanup_free char *path = state_path(DAEMON_LOCK);
+	int result = dirs_prepare_state(err);
+
+	if (result < 0)
+		return result;
+	self.lock = lock_take(path, LOCK_WAIT_MS);
+	if (self.lock < 0 && errno == EAGAIN)
+		return error_remedy(
+			err,
+			error_set(err, EBUSY, "a daemon is already running in %s", dirs_state()),
+			"to replace it, run: sbx daemon restart");
+	return self.lock < 0 ? error_errno(err, "cannot lock %s", path) : 0;
+}
+
+static int start(struct error *err)
+{
+	cleanup_free char *leases = state_path(DAEMON_LEASES);
+	int result;
+
+	if (chdir("/") < 0 || sodium_init() < 0 || uv_loop_init(&self.loop) < 0 ||
+	    uv_async_init(&self.loop, &self.idle, on_idle) < 0)
+		return error_errno(err, "cannot start the daemon");
+	for (size_t i = 0; i < ARRAY_SIZE(handled_signals); i++) {
+		uv_signal_init(&self.loop, &self.signals[i]);
+		uv_signal_start(&self.signals[i], on_signal, handled_signals[i]);
+	}
+	if ((result = become_current(err)) < 0 || (result = host_key_load(err)) < 0 ||
+	    (result = server_start(note_idle, err)) < 0)
+		return result;
+	/* The lease is never closed: it lasts exactly as long as the process. */
+	if (lease_take(leases, getpid()) < 0)
+		return error_errno(err, "cannot lock %s", leases);
+	if ((result = requests_listen(&self.loop, note_idle, err)) < 0)
+		return result;
+	tcp_init(&self.loop);
+	reload_start(&self.loop);
+	log_line("sbxd " PACKAGE_VERSION " started, pid %d", getpid());
+	return 0;
+}
+
+static void finish(void)
+{
+	make_way();
+	requests_drop_all();
+	server_stop();
+	uv_close((uv_handle_t *)&self.idle, NULL);
+	for (size_t i = 0; i < ARRAY_SIZE(handled_signals); i++)
+		uv_unref((uv_handle_t *)&self.signals[i]);
+	uv_run(&self.loop, UV_RUN_DEFAULT);
+	host_key_unload();
+	log_line("sbxd stopped, pid %d", getpid());
+}
+
+static void prepare_process(void)
+{
+	process_fill_stdio();
+	close_range(STDERR_FILENO + 1, ~0U, 0);
+	umask(077);
+	signal(SIGPIPE, SIG_IGN);
+	process_limit_files(ULONG_MAX);
+	/* libssh frees a buffer for each packet; by default each would go back to the kernel. */
+	mallopt(M_TRIM_THRESHOLD, 8 * MIB);
+	mallopt(M_MMAP_THRESHOLD, 4 * MIB);
+}
+
+/* With --detach, our starter waits on stdout for the outcome. */
+static void report(bool detached, int result, const struct error *err)
+{
+	if (detached) {
+		wire_post(STDOUT_FILENO, result < 0 ? message_from_error(0, result, err)
+						    : (struct message){ .type = CONTROL_DONE });
+		dup2(STDIN_FILENO, STDOUT_FILENO);
+	} else if (result < 0) {
+		error_print("error", err);
+	} else {
+		fprintf(stderr, "sbxd is running, pid %d; Ctrl-C stops it\n", getpid());
+	}
+}
+
+int main(int argc, char **argv)
+{
+	static const struct option options[] = {
+		{ "config-dir", required_argument, NULL, 'c' },
+		{ "state-dir", required_argument, NULL, 's' },
+		{ "detach", no_argument, NULL, 'd' },
+		{ 0 },
+	};
+	const char *config = NULL, *state = NULL;
+	bool detach = false;
+	struct error err;
+	int option, result;
+	pid_t child;
+
+	while ((option = getopt_long(argc, argv, "", options, NULL)) != -1 && option != '?') {
+		config = option == 'c' ? optarg : config;
+		state = option == 's' ? optarg : state;
+		detach = detach || option == 'd';
+	}
+	if (option == '?' || optind < argc) {
+		fputs(USAGE, stderr);
+		return 2;
+	}
+	prepare_process();
+	/* So that our starter has no child to wait for, and we can never gain a terminal. */
+	if (detach && (child = fork()) != 0)
+		_exit(child < 0);
+	result = dirs_init(config, state, &err);
+	if (result == 0)
+		result = start(&err);
+	report(detach, result, &err);
+	if (result < 0)
+		return 1;
+	uv_run(&self.loop, UV_RUN_DEFAULT);
+	finish();
+	return 0;
+}

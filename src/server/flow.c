@@ -1,0 +1,187 @@
+#include "server/flow.h"
+
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#define DEFAULT_PIPE_SIZE (64 * KIB)
+#define BULK_PIPE_SIZE MIB
+/* Large pipes draw on a per-user quota, past which all of that user's new pipes shrink. */
+#define MAX_BULK_PIPES 16
+
+static atomic_int bulk_pipes;
+
+static void grow_pipe(struct flow *flow)
+{
+	if (flow->tried_growing)
+		return;
+	flow->tried_growing = true;
+	flow->grown = ++bulk_pipes <= MAX_BULK_PIPES &&
+		      fcntl(flow->fd, F_SETPIPE_SZ, BULK_PIPE_SIZE) >= 0;
+	if (!flow->grown)
+		bulk_pipes--;
+}
+
+static void on_ready(void *context)
+{
+	struct flow *flow = context;
+
+	flow->ready = true;
+	connection_pump(flow->connection);
+}
+
+void flow_init(struct flow *flow, struct connection *connection)
+{
+	*flow = (struct flow){ .connection = connection, .fd = -1 };
+}
+
+static void drop_backlog(struct flow *flow)
+{
+	buffer_clear(&flow->backlog);
+	flow->backlog_sent = 0;
+}
+
+void flow_attach(struct flow *flow, int fd)
+{
+	flow->fd = fd;
+	flow->ready = true;
+	flow->watch =
+		flow->ended ? NULL : watch_new(&flow->connection->worker->loop, fd, on_ready, flow);
+	if (flow->watch == NULL)
+		flow_end(flow);
+}
+
+void flow_end(struct flow *flow)
+{
+	if (flow->grown)
+		bulk_pipes--;
+	flow->grown = false;
+	flow->ended = true;
+	watch_close(&flow->watch);
+	close_fd(&flow->fd);
+	drop_backlog(flow);
+}
+
+/* Once the reader has gone, the client's bytes are taken and dropped. */
+static size_t write_some(struct flow *flow, const void *data, size_t size)
+{
+	ssize_t written;
+
+	if (flow->ended || !flow->ready)
+		return flow->ended ? size : 0;
+	written = write(flow->fd, data, size);
+	if (written < 0 && errno != EAGAIN && errno != EINTR) {
+		flow_end(flow);
+		return size;
+	}
+	if (written < (ssize_t)size) {
+		flow->ready = false;
+		grow_pipe(flow);
+	}
+	return written < 0 ? 0 : (size_t)written;
+}
+
+size_t inflow_offer(struct flow *flow, const void *data, size_t size)
+{
+	size_t taken = flow->backlog.size > 0 ? 0 : write_some(flow, data, size);
+
+	flow->held = size - taken;
+	return taken;
+}
+
+/* All at once, and only into an empty backlog: libssh 0.10 widens the window at every read. */
+static void take_held(struct flow *flow, ssh_channel channel)
+{
+	size_t size = flow->held;
+	int got;
+
+	flow->held = 0;
+	got = ssh_channel_read_timeout(channel, buffer_reserve(&flow->backlog, size),
+				       (uint32_t)size, 0, 0);
+	buffer_commit(&flow->backlog, got > 0 ? (size_t)got : 0);
+}
+
+void inflow_advance(struct flow *flow, ssh_channel channel, bool client_eof)
+{
+	while ((flow->ready || flow->ended) && (flow->backlog.size > 0 || flow->held > 0)) {
+		if (flow->backlog.size == 0)
+			take_held(flow, channel);
+		flow->backlog_sent += write_some(flow, flow->backlog.data + flow->backlog_sent,
+						 flow->backlog.size - flow->backlog_sent);
+		if (flow->backlog_sent >= flow->backlog.size)
+			drop_backlog(flow);
+	}
+	if (flow->watch == NULL)
+		return;
+	if (client_eof && flow->backlog.size == 0 && flow->held == 0) {
+		shutdown(flow->fd, SHUT_WR);
+		flow_end(flow);
+	} else {
+		watch_set(flow->watch, flow->ready ? 0 : UV_WRITABLE);
+	}
+}
+
+/* libssh takes nothing during a rekey, even with the window open. */
+static size_t send_some(ssh_channel channel, bool is_stderr, const char *data, size_t size)
+{
+	uint32_t length = (uint32_t)size_min(size, ssh_channel_window_size(channel));
+	int sent = length == 0 ? 0
+		   : is_stderr ? ssh_channel_write_stderr(channel, data, length)
+			       : ssh_channel_write(channel, data, length);
+
+	return sent > 0 ? (size_t)sent : 0;
+}
+
+static size_t room_for_client(const struct flow *flow, ssh_channel channel)
+{
+	if (flow->backlog.size > 0 || connection_is_congested(flow->connection))
+		return 0;
+	return size_min(ssh_channel_window_size(channel), WORKER_CHUNK_SIZE);
+}
+
+static void read_once(struct flow *flow, ssh_channel channel, bool is_stderr, bool drain,
+		      size_t room)
+{
+	char *chunk = flow->connection->worker->chunk;
+	ssize_t got = read(flow->fd, chunk, room);
+	size_t sent;
+
+	flow->ready = false;
+	if (got < 0 && (errno == EINTR || (errno == EAGAIN && !drain)))
+		return;
+	if (got <= 0) {
+		flow_end(flow);
+		return;
+	}
+	if ((size_t)got >= DEFAULT_PIPE_SIZE / 2)
+		grow_pipe(flow);
+	sent = send_some(channel, is_stderr, chunk, (size_t)got);
+	buffer_add(&flow->backlog, chunk + sent, (size_t)got - sent);
+}
+
+void outflow_advance(struct flow *flow, ssh_channel channel, bool is_stderr, bool drain)
+{
+	size_t room;
+
+	if (flow->backlog.size > 0) {
+		flow->backlog_sent +=
+			send_some(channel, is_stderr, flow->backlog.data + flow->backlog_sent,
+				  flow->backlog.size - flow->backlog_sent);
+		if (flow->backlog_sent == flow->backlog.size)
+			drop_backlog(flow);
+	}
+	if (flow->watch == NULL)
+		return;
+	room = room_for_client(flow, channel);
+	if (room > 0 && (flow->ready || drain))
+		read_once(flow, channel, is_stderr, drain, room);
+	/* A descriptor stays watched until it signals, so a full socket costs idle channels
+	 * nothing. */
+	if (flow->watch != NULL)
+		watch_set(flow->watch, flow->ready ? 0 : UV_READABLE);
+}
+
+bool outflow_is_done(const struct flow *flow)
+{
+	return flow->ended && flow->backlog.size == 0;
+}

@@ -1,0 +1,35 @@
+/*
+ * The SSH server. Connections spread over worker threads, each with its own loop, and stay on one
+ * for life. These functions are for the daemon's main thread.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "policy/name.h"
+#include "sandbox/protocol.h"
+
+/* Of TCP clients that have not yet logged in. */
+#define SERVER_MAX_STRANGERS 64
+
+/* A connection that the daemon passes to the server. */
+struct admission {
+	int fd;
+	/* A TCP client must bring a key, and its user name picks the sandbox. */
+	bool over_tcp;
+	char sandbox[NAME_MAX_LENGTH + 1];
+	uint32_t client_pid;
+	bool has_keys;
+	struct terminal_keys keys;
+	struct admission *prev, *next;
+};
+
+/* `on_idle` is called, in any thread, when the last connection has ended. */
+int server_start(void (*on_idle)(void), struct error *err);
+/* The server then owns the descriptor. A local client is answered with CONTROL_DONE or a failure.
+ */
+void server_admit(const struct admission *admission);
+/* Ends every connection soon, telling each client the reason, which must be a constant. */
+void server_disconnect_all(const char *reason);
+size_t server_connection_count(void);
+/* Ends every connection, and waits for the workers. */
+void server_stop(void);

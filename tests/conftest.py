@@ -1,0 +1,28 @@
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import IS_ROOT, Instance  # noqa: E402
+
+
+def pytest_collection_modifyitems(config, items):
+    """Some behaviour exists only for root, and some only for others. setup/check runs as both."""
+    other = "ordinary_user" if IS_ROOT else "root"
+    config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker(other)])
+    items[:] = [item for item in items if not item.get_closest_marker(other)]
+
+
+@pytest.fixture
+def fresh():
+    """A new installation, on which nothing has been run."""
+    instance = Instance()
+    yield instance
+    instance.close()
+
+
+@pytest.fixture
+def box(fresh):
+    """SSH is set up, and the sandbox `demo` runs on the project folder."""
+    fresh.setup()
+    fresh.create()
+    return fresh
