@@ -1,0 +1,120 @@
+# shellcheck shell=sh
+# What the set-up scripts share. Source it.
+
+BUILD_PACKAGES="gcc make libc6-dev autoconf automake pkg-config libssh-dev libuv1-dev libsodium-dev
+libinih-dev libjansson-dev libseccomp-dev uthash-dev openssh-client openssh-sftp-server"
+
+say() {
+	printf '%s\n' "$*" >&2
+}
+
+die() {
+	say "error: $*"
+	exit 1
+}
+
+as_root() {
+	if [ "$(id -u)" = 0 ]; then
+		"$@"
+	elif command -v sudo >/dev/null; then
+		sudo "$@"
+	else
+		die "sudo is missing; run this as root, then try again: $*"
+	fi
+}
+
+# Whether a system without dpkg has what the Debian package provides, as far as can be told.
+has_equivalent() {
+	case $1 in
+	libc6-dev) printf 'int main(void){}' | cc -static -xc - -o /dev/null ;;
+	uthash-dev) printf '#include <utlist.h>' | cc -E - ;;
+	libssh-dev | libsodium-dev | libseccomp-dev | libarchive-dev) pkg-config --exists "${1%-dev}" ;;
+	libuv1-dev) pkg-config --exists libuv ;;
+	lib*-dev) name=${1#lib} && pkg-config --exists "${name%-dev}" ;;
+	python3-pytest-*) /usr/bin/python3 -m pytest -VV 2>&1 | grep "${1#python3-}" ;;
+	python3-*) /usr/bin/python3 -c "import ${1#python3-}" ;;
+	openssh-client) command -v ssh ;;
+	openssh-server) [ -x /usr/sbin/sshd ] ;;
+	openssh-sftp-server) find /usr/lib*/*ssh /usr/libexec -name sftp-server | grep . ;;
+	bubblewrap) command -v bwrap ;;
+	iproute2) command -v ip ;;
+	procps) command -v ps ;;
+	*) command -v "${1%%-static}" ;;
+	esac >/dev/null 2>&1
+}
+
+has_package() {
+	if command -v apt-get >/dev/null; then
+		dpkg-query -W -f '${db:Status-Status}\n' "$1" 2>/dev/null | grep -qx installed
+	else
+		has_equivalent "$1"
+	fi
+}
+
+# Installs those of these Debian packages that are missing. Elsewhere it names them and stops.
+install_packages() {
+	missing=
+	for package; do
+		has_package "$package" || missing="$missing $package"
+	done
+	[ -n "$missing" ] || return 0
+	command -v apt-get >/dev/null ||
+		die "install your system's equivalents of these Debian packages, then try again:$missing"
+	say "Installing:$missing"
+	as_root apt-get -qq -o DPkg::Lock::Timeout=300 update ||
+		say "warning: apt-get update failed; trying the package lists that are here"
+	# shellcheck disable=SC2086 # The list is split on purpose.
+	as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq -y -o DPkg::Lock::Timeout=300 \
+		--no-install-recommends install $missing >&2
+}
+
+# build SOURCE_DIR BUILD_DIR PREFIX [CONFIGURE_OPTION...]
+build() (
+	source_dir=$1 build_dir=$2 prefix=$3
+	shift 3
+	[ "$source_dir/configure" -nt "$source_dir/configure.ac" ] ||
+		(cd "$source_dir" && autoreconf -i >/dev/null 2>&1 || autoreconf -i)
+	[ ! -f "$source_dir/config.status" ] || make -s -C "$source_dir" distclean >/dev/null
+	mkdir -p "$build_dir"
+	cd "$build_dir"
+	"$source_dir/configure" --quiet "$@"
+	make -s -j"$(nproc)" >/dev/null
+	# With DESTDIR, the prefix may hold characters that configure and make cannot take.
+	DESTDIR=$prefix make -s install prefix= >/dev/null
+)
+
+# Ubuntu 24.04 lets only programs with an AppArmor profile use user namespaces.
+needs_apparmor_profile() {
+	[ "$(id -u)" != 0 ] &&
+		[ "$(cat /proc/sys/kernel/apparmor_restrict_unprivileged_userns 2>/dev/null)" = 1 ]
+}
+
+# allow_namespaces PROFILE_NAME PROGRAM
+allow_namespaces() {
+	needs_apparmor_profile || return 0
+	profile=$(printf 'abi <abi/4.0>,\nprofile %s "%s" flags=(unconfined) {\n  userns,\n}\n' "$1" "$2")
+	[ "$profile" != "$(cat "/etc/apparmor.d/$1" 2>/dev/null)" ] || return 0
+	say "AppArmor restricts user namespaces here. Allowing them for $2 in /etc/apparmor.d/$1."
+	printf '%s\n' "$profile" | as_root tee "/etc/apparmor.d/$1" >/dev/null
+	as_root apparmor_parser -r "/etc/apparmor.d/$1"
+}
+
+# Runs a command as we are, or if we are root, under an account that exists only for that command.
+as_ordinary_user() (
+	[ "$(id -u)" = 0 ] || exec "$@"
+	account=$(mktemp -d)
+	trap 'rm -rf "$account"' EXIT
+	id=60900
+	while getent passwd $id >/dev/null || getent group $id >/dev/null; do id=$((id + 1)); done
+	mkdir "$account/home"
+	chown $id:$id "$account/home"
+	{ cat /etc/passwd && echo "sbx-user:*:$id:$id::$account/home:/bin/bash"; } >"$account/passwd"
+	# Without a tty group, an sshd that is not root can make terminals.
+	{ grep -v '^tty:' /etc/group && echo "sbx-user:*:$id:"; } >"$account/group"
+	chmod -R a+rX "$account"
+	cd /
+	# shellcheck disable=SC2016 # The inner shell expands these.
+	unshare --mount sh -ec 'mount --bind "$0/passwd" /etc/passwd; mount --bind "$0/group" /etc/group
+		exec "$@"' "$account" setpriv --reuid=$id --regid=$id --clear-groups \
+		env -i HOME="$account/home" PATH=/usr/local/bin:/usr/bin:/bin "$@"
+)
