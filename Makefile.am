@@ -110,6 +110,7 @@ sbxd_SOURCES = \
 	src/server/listener.c src/server/listener.h \
 	src/server/server.c src/server/server.h \
 	src/server/session.c src/server/session.h \
+	src/server/unseen.c src/server/unseen.h \
 	src/server/worker.h
 
 sbx_launch_LDADD = $(LDADD) $(SECCOMP_LIBS)
@@ -136,3 +137,28 @@ init_sources = \
 	src/init/main.c \
 	src/init/program.c src/init/program.h \
 	src/init/spawn.c src/init/spawn.h
+
+check_PROGRAMS = tests/unit/base_test tests/unit/policy_test
+TESTS = $(check_PROGRAMS)
+tests_unit_base_test_SOURCES = tests/unit/base_test.c tests/unit/unit.h
+tests_unit_base_test_LDADD = $(LDADD) $(CMOCKA_LIBS)
+tests_unit_policy_test_SOURCES = tests/unit/policy_test.c tests/unit/unit.h
+tests_unit_policy_test_LDADD = $(LDADD) $(CMOCKA_LIBS)
+
+EXTRA_DIST = LICENSE README.md CHANGELOG.md docs setup
+
+# These run the programs as installed, from a staging folder.
+STAGE = $(abs_builddir)/stage
+stage: all
+	$(AM_V_at)$(MAKE) -s install prefix='$(STAGE)'
+
+bench: stage
+	$(srcdir)/bench/run '$(STAGE)' $(BENCH_FLAGS)
+
+check-clients: stage
+	$(srcdir)/setup/check-clients '$(STAGE)'
+
+clean-local:
+	rm -rf stage
+
+.PHONY: stage bench check-clients

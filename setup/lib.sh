@@ -1,6 +1,7 @@
 # shellcheck shell=sh
 # What the set-up scripts share. Source it.
 
+# shellcheck disable=SC2034 # For the scripts that source this.
 BUILD_PACKAGES="gcc make libc6-dev autoconf automake pkg-config libssh-dev libuv1-dev libsodium-dev
 libinih-dev libjansson-dev libseccomp-dev uthash-dev openssh-client openssh-sftp-server"
 
@@ -68,19 +69,26 @@ install_packages() {
 		--no-install-recommends install $missing >&2
 }
 
+# configure_in SOURCE_DIR BUILD_DIR [CONFIGURE_OPTION...]
+configure_in() (
+	source_dir=$1 build_dir=$2
+	shift 2
+	cd "$source_dir"
+	autoreconf -i 2>&1 | grep -v installing >&2 || [ -x configure ]
+	[ ! -f config.status ] || make -s distclean >/dev/null
+	mkdir -p "$build_dir"
+	cd "$build_dir"
+	# A relative path, since configure refuses a source directory with a space in its name.
+	"$(realpath --relative-to=. "$source_dir")/configure" --quiet "$@"
+)
+
 # build SOURCE_DIR BUILD_DIR PREFIX [CONFIGURE_OPTION...]
 build() (
 	source_dir=$1 build_dir=$2 prefix=$3
 	shift 3
-	[ "$source_dir/configure" -nt "$source_dir/configure.ac" ] ||
-		(cd "$source_dir" && autoreconf -i >/dev/null 2>&1 || autoreconf -i)
-	[ ! -f "$source_dir/config.status" ] || make -s -C "$source_dir" distclean >/dev/null
-	mkdir -p "$build_dir"
-	cd "$build_dir"
-	"$source_dir/configure" --quiet "$@"
-	make -s -j"$(nproc)" >/dev/null
-	# With DESTDIR, the prefix may hold characters that configure and make cannot take.
-	DESTDIR=$prefix make -s install prefix= >/dev/null
+	configure_in "$source_dir" "$build_dir" "$@"
+	make -s -C "$build_dir" -j"$(nproc)" >/dev/null
+	make -s -C "$build_dir" install prefix= DESTDIR="$prefix" >/dev/null
 )
 
 # Ubuntu 24.04 lets only programs with an AppArmor profile use user namespaces.

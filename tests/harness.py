@@ -20,7 +20,7 @@ IS_ROOT = os.geteuid() == 0
 TIMEOUT = 60
 SANITIZER_REPORTS = ("Sanitizer", "runtime error:")
 # Keeps ssh from so much as looking at the real ~/.ssh.
-BASE_CONFIG = "Host *\n  IdentityFile /nonexistent\n  BatchMode yes\n"
+BASE_CONFIG = "Host *\n  IdentityFile none\n  BatchMode yes\n"
 
 
 def wait_until(condition, what):

@@ -111,7 +111,7 @@ static char *read_proc(const char *path)
 	cleanup_buffer struct buffer text = { 0 };
 	struct error ignored;
 
-	if (file_read(path, 4 * KIB, &text, &ignored) < 0 || text.size == 0)
+	if (file_read(path, MIB, &text, &ignored) < 0 || text.size == 0)
 		return NULL;
 	return xstrndup(text.data, text.size - 1);
 }
@@ -144,11 +144,23 @@ char *process_name(pid_t pid)
 	return read_proc(path);
 }
 
+size_t process_namespace_depth(pid_t pid)
+{
+	cleanup_free char *path = xprintf("/proc/%d/status", pid);
+	cleanup_free char *status = read_proc(path);
+	const char *line = status != NULL ? strstr(status, "\nNSpid:") : NULL;
+	size_t depth = 0;
+
+	while (line != NULL && *++line != '\n' && *line != '\0')
+		depth += *line == '\t';
+	return depth;
+}
+
 int process_end(int pidfd, int grace_ms, struct error *err)
 {
+	pidfd_send_signal(pidfd, SIGCONT, NULL, 0);
 	if (pidfd_send_signal(pidfd, SIGTERM, NULL, 0) < 0 && errno != ESRCH)
 		return error_errno(err, "cannot signal the process");
-	pidfd_send_signal(pidfd, SIGCONT, NULL, 0);
 	if (fd_wait(pidfd, POLLIN, grace_ms) != 0)
 		return 0;
 	pidfd_send_signal(pidfd, SIGKILL, NULL, 0);

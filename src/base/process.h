@@ -32,6 +32,8 @@ char *process_find_program(const char *name);
 char *process_identity(pid_t pid);
 /* Its command name, allocated, or NULL. */
 char *process_name(pid_t pid);
+/* How many pid namespaces, from that of /proc down, the process is in. 0 if it is not there. */
+size_t process_namespace_depth(pid_t pid);
 /* Sends SIGTERM, then SIGKILL after `grace_ms`, and waits for the end. */
 int process_end(int pidfd, int grace_ms, struct error *err);
 /* Runs a program to its end, or kills it at the timeout. Returns its exit status. */

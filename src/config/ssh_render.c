@@ -14,7 +14,7 @@
  * OpenSSH 10's warning that it is not post-quantum.
  */
 static const char fixed_options[] = "  ProxyUseFdpass yes\n"
-				    "  HostName %h\n"
+
 				    "  User agent\n"
 				    "  Port 22\n"
 				    "  CanonicalizeHostname no\n"
@@ -87,6 +87,8 @@ static int add_alias(const struct ssh_alias *alias, const struct strlist *sandbo
 
 	/* Only a quote could lead a host name out of the ProxyCommand's '%h', so none matches. */
 	buffer_printf(text, "Host %s \"!*'*\"\n", alias->pattern);
+	/* paramiko expands tokens in the order of the lines, so this comes first. */
+	buffer_add_string(text, "  HostName %h\n");
 	if (add_proxy_command(alias, text, err) < 0)
 		return -EINVAL;
 	buffer_add_string(text, "  UserKnownHostsFile \"");

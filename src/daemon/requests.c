@@ -2,10 +2,10 @@
 
 #include <config.h>
 #include <stdio.h>
-#include <sys/stat.h>
 #include <unistd.h>
 #include <utlist.h>
 
+#include "base/process.h"
 #include "base/socket.h"
 #include "base/watch.h"
 #include "base/wire.h"
@@ -34,6 +34,7 @@ static struct {
 	struct watch *watch;
 	struct client *clients;
 	void (*on_idle)(void);
+	size_t namespace_depth;
 } requests = { .fd = -1 };
 
 static void drop(void *context)
@@ -146,15 +147,11 @@ static void on_readable(void *context)
 /* A sandboxed process shows its owner's uid, but can never be in our pid namespace. */
 static int check_peer(int fd, pid_t *pid, struct error *err)
 {
-	cleanup_free char *path = NULL;
-	struct stat ours, theirs;
 	struct ucred peer;
 
 	if (socket_peer(fd, &peer) < 0 || peer.uid != geteuid())
 		return error_set(err, EPERM, "this daemon serves only uid %u", geteuid());
-	path = xprintf("/proc/%d/ns/pid", peer.pid);
-	if (stat("/proc/self/ns/pid", &ours) < 0 || stat(path, &theirs) < 0 ||
-	    ours.st_ino != theirs.st_ino)
+	if (process_namespace_depth(peer.pid) != requests.namespace_depth)
 		return error_remedy(
 			err,
 			error_set(err, EPERM,
@@ -200,6 +197,7 @@ int requests_listen(uv_loop_t *loop, void (*on_idle)(void), struct error *err)
 {
 	requests.loop = loop;
 	requests.on_idle = on_idle;
+	requests.namespace_depth = process_namespace_depth(getpid());
 	requests.fd = socket_listen(dirs_state(), CONTROL_SOCKET);
 	requests.watch = watch_new(loop, requests.fd, on_connection, NULL);
 	if (requests.watch == NULL)

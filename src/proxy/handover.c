@@ -12,6 +12,9 @@
 static void end_upload(struct relay *upload)
 {
 	shutdown(upload->to, SHUT_WR);
+	/* A client that writes without reading would otherwise never learn that the server left. */
+	if (upload->write_result < 0 && shutdown(upload->from, SHUT_RD) < 0)
+		close(upload->from);
 }
 
 int handover_relay(int stream, struct error *err)

@@ -16,6 +16,7 @@
 #include "server/host_key.h"
 #include "server/listener.h"
 #include "server/session.h"
+#include "server/unseen.h"
 
 /* A pump's share of its worker. libssh reads 4 KiB in each round. */
 #define ROUNDS_PER_TURN 128
@@ -133,8 +134,11 @@ static bool receive(struct connection *connection)
 
 	for (int round = 0; round < ROUNDS_PER_TURN && !has_ended(connection); round++) {
 		uint64_t before = traffic(connection);
-		ssh_message request = ssh_message_get(connection->ssh);
+		ssh_message request;
 
+		unseen_listen(connection);
+		request = ssh_message_get(connection->ssh);
+		unseen_listen(NULL);
 		drained = request == NULL;
 		if (!drained)
 			dispatch(connection, request);

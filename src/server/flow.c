@@ -6,6 +6,8 @@
 
 #define DEFAULT_PIPE_SIZE (64 * KIB)
 #define BULK_PIPE_SIZE MIB
+#define FULL_PACKET_SIZE (16 * KIB)
+#define GATHER_SIZE (128 * KIB)
 /* Large pipes draw on a per-user quota, past which all of that user's new pipes shrink. */
 #define MAX_BULK_PIPES 16
 
@@ -83,7 +85,10 @@ static size_t write_some(struct flow *flow, const void *data, size_t size)
 
 size_t inflow_offer(struct flow *flow, const void *data, size_t size)
 {
-	size_t taken = flow->backlog.size > 0 ? 0 : write_some(flow, data, size);
+	/* More is likely to follow a full packet, and one large write wakes the reader only once.
+	 */
+	bool gathering = size >= FULL_PACKET_SIZE && size < GATHER_SIZE;
+	size_t taken = gathering || flow->backlog.size > 0 ? 0 : write_some(flow, data, size);
 
 	flow->held = size - taken;
 	return taken;
