@@ -73,11 +73,11 @@ install_packages() {
 configure_in() (
 	source_dir=$1 build_dir=$2
 	shift 2
-	cd "$source_dir"
+	cd "$source_dir" || exit
 	autoreconf -i 2>&1 | grep -v installing >&2 || [ -x configure ]
 	[ ! -f config.status ] || make -s distclean >/dev/null
 	mkdir -p "$build_dir"
-	cd "$build_dir"
+	cd "$build_dir" || exit
 	# A relative path, since configure refuses a source directory with a space in its name.
 	"$(realpath --relative-to=. "$source_dir")/configure" --quiet "$@"
 )

@@ -4,8 +4,10 @@
 #include "base/util.h"
 
 #define cleanup_strlist __attribute__((cleanup(strlist_free)))
+/* NOLINTBEGIN(bugprone-macro-parentheses): `item` is declared here. */
 #define strlist_foreach(item, list)                                                                \
 	for (char *const *item = (list)->items; (item) != NULL && *(item) != NULL; (item)++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 struct strlist {
 	char **items;

@@ -114,8 +114,7 @@ TEST(suggested_names_are_valid)
 		"x.fast",
 		"a b",
 		"-",
-		"aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa "
-		"bbbbbbbbbbbbbbbbbbbbbbbbb",
+		"aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa bbbb",
 	};
 	struct error err;
 
