@@ -3,7 +3,7 @@ WARNINGS = -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wno-format-nonliteral
 	$(WERROR)
 COMMON_CFLAGS = -std=c11 -pthread -fstack-protector-strong -fstack-clash-protection $(WARNINGS)
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src $(LIBSSH_CFLAGS) $(LIBUV_CFLAGS) $(SODIUM_CFLAGS) \
-	$(INIH_CFLAGS) $(JANSSON_CFLAGS) $(SECCOMP_CFLAGS) $(CMOCKA_CFLAGS)
+	$(INIH_CFLAGS) $(JANSSON_CFLAGS) $(SECCOMP_CFLAGS) $(ARCHIVE_CFLAGS) $(CMOCKA_CFLAGS)
 AM_CFLAGS = $(COMMON_CFLAGS) $(CHECKS)
 AM_LDFLAGS = -Wl,-z,relro,-z,now -Wl,--as-needed
 LDADD = libsbx.a $(JANSSON_LIBS) $(INIH_LIBS)
@@ -11,7 +11,8 @@ LDADD = libsbx.a $(JANSSON_LIBS) $(INIH_LIBS)
 # Programs find each other from their own place, so the helpers' is fixed beside bindir.
 helperdir = $(bindir)/../libexec/sbx
 bin_PROGRAMS = sbx sbxd
-helper_PROGRAMS = sbx-launch sbx-init
+helper_PROGRAMS = sbx-launch sbx-init sbx-bridge sbx-image
+dist_helper_SCRIPTS = src/launch/sbx-dpkg
 
 # A program takes from this archive only what it calls, and links only the libraries for that.
 ARFLAGS = cr
@@ -22,18 +23,23 @@ libsbx_a_SOURCES = \
 	src/base/document.c src/base/document.h \
 	src/base/error.c src/base/error.h \
 	src/base/file.c src/base/file.h \
+	src/base/helper.c src/base/helper.h \
 	src/base/lines.c src/base/lines.h \
 	src/base/lock.c src/base/lock.h \
 	src/base/logfile.c src/base/logfile.h \
 	src/base/message.c src/base/message.h \
+	src/base/pack.c src/base/pack.h \
 	src/base/path.c src/base/path.h \
 	src/base/process.c src/base/process.h \
+	src/base/progress.c src/base/progress.h \
 	src/base/relay.c src/base/relay.h \
 	src/base/socket.c src/base/socket.h \
 	src/base/strlist.c src/base/strlist.h \
 	src/base/text.c src/base/text.h \
 	src/base/tree.c src/base/tree.h \
+	src/base/unpack.c \
 	src/base/util.c src/base/util.h \
+	src/base/walk.c src/base/walk.h \
 	src/base/watch.c src/base/watch.h \
 	src/base/wire.c src/base/wire.h \
 	src/policy/authorized_key.c src/policy/authorized_key.h \
@@ -41,9 +47,11 @@ libsbx_a_SOURCES = \
 	src/policy/forward.c src/policy/forward.h \
 	src/policy/mount.c src/policy/mount.h \
 	src/policy/name.c src/policy/name.h \
+	src/policy/port.c src/policy/port.h \
 	src/config/authorized_keys.c src/config/authorized_keys.h \
 	src/config/dirs.c src/config/dirs.h \
 	src/config/ini_file.c src/config/ini_file.h \
+	src/config/invocation.c src/config/invocation.h \
 	src/config/known_hosts.c src/config/known_hosts.h \
 	src/config/log.c src/config/log.h \
 	src/config/login.c src/config/login.h \
@@ -53,15 +61,21 @@ libsbx_a_SOURCES = \
 	src/config/ssh_render.c src/config/ssh_render.h \
 	src/config/ssh_setup.c src/config/ssh_setup.h \
 	src/config/ssh_user_config.c src/config/ssh_user_config.h \
+	src/sandbox/bridge.c src/sandbox/bridge.h \
+	src/sandbox/cgroup.c src/sandbox/cgroup.h \
 	src/sandbox/events.c src/sandbox/events.h \
+	src/sandbox/furnish.c src/sandbox/furnish.h \
 	src/sandbox/guard.c src/sandbox/guard.h \
+	src/sandbox/layer.c src/sandbox/layer.h \
 	src/sandbox/lease.c src/sandbox/lease.h \
 	src/sandbox/lifecycle.c src/sandbox/lifecycle.h \
 	src/sandbox/link.c src/sandbox/link.h \
+	src/sandbox/owner.c src/sandbox/owner.h \
 	src/sandbox/protocol.h \
 	src/sandbox/record.c src/sandbox/record.h \
 	src/sandbox/request.c src/sandbox/request.h \
 	src/sandbox/scratch.c src/sandbox/scratch.h \
+	src/sandbox/template.c src/sandbox/template.h \
 	src/control/client.c src/control/client.h \
 	src/control/daemon.c src/control/daemon.h \
 	src/control/protocol.h
@@ -72,23 +86,39 @@ sbx_SOURCES = \
 	src/cli/checks.c src/cli/checks.h \
 	src/cli/command.h \
 	src/cli/commands.def \
+	src/cli/completion.c \
+	src/cli/cp.c \
 	src/cli/create.c \
 	src/cli/daemon.c \
+	src/cli/describe.c src/cli/describe.h \
+	src/cli/df.c \
 	src/cli/diagnose.c \
 	src/cli/events.c \
 	src/cli/exec.c \
+	src/cli/git_identity.c src/cli/git_identity.h \
 	src/cli/help.c src/cli/help.h \
+	src/cli/host_path.c src/cli/host_path.h \
+	src/cli/inspect.c \
 	src/cli/login.c \
 	src/cli/ls.c \
 	src/cli/main.c \
 	src/cli/manage.c src/cli/manage.h \
+	src/cli/mount.c \
 	src/cli/open.c \
 	src/cli/output.c src/cli/output.h \
+	src/cli/port.c \
+	src/cli/prune.c \
+	src/cli/publish.c src/cli/publish.h \
+	src/cli/recipe.c src/cli/recipe.h \
+	src/cli/reset.c \
 	src/cli/rm.c \
+	src/cli/run.c \
 	src/cli/settings.c \
-	src/cli/setup.c \
+	src/cli/setup.c src/cli/setup.h \
 	src/cli/ssh.c \
 	src/cli/stop.c \
+	src/cli/template.c \
+	src/cli/template_source.c src/cli/template_source.h \
 	src/cli/variables.c src/cli/variables.h \
 	src/cli/version.c \
 	src/proxy/handover.c src/proxy/handover.h \
@@ -115,12 +145,30 @@ sbxd_SOURCES = \
 
 sbx_launch_LDADD = $(LDADD) $(SECCOMP_LIBS)
 sbx_launch_SOURCES = \
+	src/launch/base.c src/launch/base.h \
 	src/launch/confine.c src/launch/confine.h \
+	src/launch/enter.c src/launch/enter.h \
+	src/launch/hide.c src/launch/hide.h \
 	src/launch/home.c src/launch/home.h \
-	src/launch/identity.c src/launch/identity.h \
+	src/launch/landlock.c src/launch/landlock.h \
+	src/launch/layout.c src/launch/layout.h \
+	src/launch/live.c src/launch/live.h \
 	src/launch/main.c \
 	src/launch/mounts.c src/launch/mounts.h \
-	src/launch/plan.c src/launch/plan.h
+	src/launch/plan.c src/launch/plan.h \
+	src/launch/runtime.c src/launch/runtime.h \
+	src/launch/toolchains.c src/launch/toolchains.h \
+	src/launch/userns.c src/launch/userns.h
+
+sbx_bridge_SOURCES = \
+	src/bridge/main.c
+
+sbx_image_LDADD = $(LDADD) $(ARCHIVE_LIBS)
+sbx_image_SOURCES = \
+	src/image/export.c src/image/export.h \
+	src/image/extract.c src/image/extract.h \
+	src/image/main.c \
+	src/image/oci.c src/image/oci.h
 
 # Static, so that it runs in any root file system.
 sbx_init_CFLAGS = $(COMMON_CFLAGS) $(STATIC_CHECKS) -fPIE -ffunction-sections
@@ -128,15 +176,18 @@ sbx_init_LDFLAGS = -static-pie -Wl,--gc-sections
 sbx_init_LDADD =
 sbx_init_SOURCES = $(init_sources) src/base/address.c src/base/buffer.c src/base/error.c \
 	src/base/file.c src/base/message.c src/base/path.c src/base/process.c src/base/socket.c \
+	src/base/pack.c src/base/unpack.c src/base/walk.c \
 	src/base/strlist.c src/base/text.c src/base/util.c src/base/wire.c
 init_sources = \
 	src/init/client.c src/init/client.h \
+	src/init/copy.c src/init/copy.h \
 	src/init/dial.c src/init/dial.h \
 	src/init/listener.c src/init/listener.h \
 	src/init/loop.c src/init/loop.h \
 	src/init/main.c \
 	src/init/program.c src/init/program.h \
-	src/init/spawn.c src/init/spawn.h
+	src/init/spawn.c src/init/spawn.h \
+	src/init/sudo.c src/init/sudo.h
 
 check_PROGRAMS = tests/unit/base_test tests/unit/policy_test
 TESTS = $(check_PROGRAMS)

@@ -3,7 +3,8 @@
 
 # shellcheck disable=SC2034 # For the scripts that source this.
 BUILD_PACKAGES="gcc make libc6-dev autoconf automake pkg-config libssh-dev libuv1-dev libsodium-dev
-libinih-dev libjansson-dev libseccomp-dev uthash-dev openssh-client openssh-sftp-server"
+libinih-dev libjansson-dev libseccomp-dev libarchive-dev uthash-dev openssh-client
+openssh-sftp-server"
 
 say() {
 	printf '%s\n' "$*" >&2

@@ -1,8 +1,17 @@
+import os
+import tempfile
+
 import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import IS_ROOT, Instance  # noqa: E402
+from harness import IS_ROOT, Instance, remove_tree  # noqa: E402
+
+
+def pytest_configure(config):
+    if "SBX_TEST_BASES" not in os.environ:
+        bases = os.environ["SBX_TEST_BASES"] = tempfile.mkdtemp(prefix="sbx-bases-")
+        config.add_cleanup(lambda: remove_tree(bases))
 
 
 def pytest_collection_modifyitems(config, items):

@@ -44,6 +44,11 @@ def read_until(fd, marker):
     return seen
 
 
+def remove_tree(path):
+    subprocess.run(["chmod", "-R", "u+rwX", path], check=True)
+    shutil.rmtree(path)
+
+
 def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
@@ -60,7 +65,7 @@ def is_alive(pid):
 class Instance:
     """One sbx of its own: HOME, SBX_HOME, ssh config and project folder."""
 
-    def __init__(self, prefix=PREFIX, folder="i"):
+    def __init__(self, prefix=PREFIX, folder="i", own_base=False):
         self.top = Path(tempfile.mkdtemp(prefix="sbx-"))
         self.root = self.top / folder
         self.home = self.root / "home"
@@ -71,6 +76,10 @@ class Instance:
         self.home.mkdir(parents=True)
         self.project.mkdir()
         self.config.write_text(BASE_CONFIG)
+        if not own_base:
+            # Preparing the host's tools takes seconds, so one run of the tests does it once.
+            self.state.mkdir(parents=True)
+            (self.state / "bases").symlink_to(os.environ["SBX_TEST_BASES"])
         self.program = str(prefix / "bin" / "sbx")
         self.env = {
             "HOME": str(self.home),
@@ -178,8 +187,7 @@ class Instance:
         self.sbx("daemon", "stop", cwd="/")
         reports = [*self.top.glob("sanitizer*"), *self.state.glob("daemon.log*")]
         said = "".join(path.read_text(errors="replace") for path in reports)
-        subprocess.run(["chmod", "-R", "u+rwX", self.top], check=True)
-        shutil.rmtree(self.top)
+        remove_tree(self.top)
         assert not any(sign in said for sign in SANITIZER_REPORTS), said
 
 

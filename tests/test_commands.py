@@ -24,7 +24,7 @@ def test_every_command_has_help_with_an_example(fresh):
         assert text.startswith(f"Usage: sbx {' '.join(words)}")
         assert re.search(r"Example:\n  .*sbx ", text)
     assert fresh.sbx("help", "rm").stdout == fresh.sbx("rm", "-h").stdout
-    assert not fresh.state.exists()
+    assert os.listdir(fresh.state) == ["bases"]
 
 
 def test_version(fresh):

@@ -46,7 +46,7 @@ def test_openssh_gets_the_socket_and_others_a_relay(box):
     assert box.ssh("-oProxyUseFdpass=no", "demo.sbx", "cat", input=data, text=False).stdout == data
 
 
-@pytest.mark.parametrize("lost", ["host_key", "ssh/known_hosts"])
+@pytest.mark.parametrize("lost", ["host_key", "host_key_ecdsa", "ssh/known_hosts"])
 @pytest.mark.parametrize("how", [Path.unlink, lambda path: path.write_text("junk")])
 def test_a_lost_key_causes_no_mismatch(box, lost, how):
     before = box.sbx("ssh", "known-hosts", "demo.sbx").stdout
@@ -55,7 +55,7 @@ def test_a_lost_key_causes_no_mismatch(box, lost, how):
     how(box.state / lost)
     result = box.ssh("demo.sbx", "echo ok")
     assert (result.stdout, result.stderr) == ("ok\n", "")
-    assert (box.sbx("ssh", "known-hosts", "demo.sbx").stdout == before) == (lost != "host_key")
+    assert (box.sbx("ssh", "known-hosts", "demo.sbx").stdout == before) == ("key" not in lost)
 
 
 def test_a_server_with_another_key_is_refused(box):

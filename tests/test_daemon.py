@@ -15,7 +15,7 @@ def test_status_starts_nothing(fresh):
     status = fresh.json("daemon", "status")
     assert status["status"] == "stopped" and "pid" not in status
     assert fresh.sbx("daemon", "stop").stdout == "Daemon not running\n"
-    assert not fresh.state.exists()
+    assert os.listdir(fresh.state) == ["bases"]
     fresh.sbx("daemon", "start", "-d")
     assert is_alive(fresh.daemon_pid())
     assert fresh.state.stat().st_mode & 0o777 == 0o700

@@ -231,7 +231,7 @@ def test_via_verifies_both_host_keys(box, lab):
         key = lab.sbx("ssh", "known-hosts", "far.sbx").stdout.split()[-1]
         assert (box.state / "ssh" / "known_hosts.labhost").read_text().split()[-1] == key
         lab.sbx("daemon", "stop")
-        (lab.state / "host_key").unlink()
+        (lab.state / "host_key_ecdsa").unlink()
     (box.root / "lab_hosts").write_text(f"labhost {public(make_key(box, 'wrong'))}\n")
     assert "Host key verification failed" in box.ssh("far.lab", "true", check=False).stderr
 

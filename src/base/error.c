@@ -27,6 +27,19 @@ int error_format_errno(struct error *err, const char *format, ...)
 	return error_format(err, code, "%s: %s", action, strerror(code));
 }
 
+int error_format_prefix(struct error *err, int result, const char *format, ...)
+{
+	cleanup_free char *cause = xstrdup(err->message);
+	cleanup_free char *context = NULL;
+	va_list values;
+
+	va_start(values, format);
+	context = xvprintf(format, values);
+	va_end(values);
+	snprintf(err->message, sizeof(err->message), "%s: %s", context, cause);
+	return result;
+}
+
 int error_format_remedy(struct error *err, int result, const char *format, ...)
 {
 	va_list values;

@@ -17,11 +17,15 @@ struct error {
 /* Adds a remedy and yields result, so that it can wrap either of the above. */
 #define error_remedy(err, result, ...) error_negative(error_format_remedy(err, result, __VA_ARGS__))
 
+/* Puts "CONTEXT: " in front of the message, keeps the remedy and yields result. */
+#define error_prefix(err, result, ...) error_negative(error_format_prefix(err, result, __VA_ARGS__))
+
 /* Writes "LABEL: message" and the remedy to stderr, with control characters escaped. */
 void error_print(const char *label, const struct error *err);
 
 int error_format(struct error *err, int code, const char *format, ...) PRINTF_LIKE(3, 4);
 int error_format_errno(struct error *err, const char *format, ...) PRINTF_LIKE(2, 3);
+int error_format_prefix(struct error *err, int result, const char *format, ...) PRINTF_LIKE(3, 4);
 int error_format_remedy(struct error *err, int result, const char *format, ...) PRINTF_LIKE(3, 4);
 
 /* Inline, so that compilers and analysers see that a failure is always negative. */

@@ -12,8 +12,12 @@ int file_read(const char *path, size_t limit, struct buffer *contents, struct er
 {
 	cleanup_close int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
 
-	if (fd < 0)
-		return error_errno(err, "cannot read %s", path);
+	return fd < 0 ? error_errno(err, "cannot read %s", path)
+		      : file_read_fd(fd, path, limit, contents, err);
+}
+
+int file_read_fd(int fd, const char *path, size_t limit, struct buffer *contents, struct error *err)
+{
 	while (contents->size <= limit) {
 		ssize_t got = read(fd, buffer_reserve(contents, 4 * KIB), 4 * KIB);
 

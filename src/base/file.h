@@ -9,6 +9,9 @@
 
 /* Appends the file to `contents`. Fails with EFBIG past `limit` bytes. */
 int file_read(const char *path, size_t limit, struct buffer *contents, struct error *err);
+/* The same for an open file, from its position. `path` is for messages. */
+int file_read_fd(int fd, const char *path, size_t limit, struct buffer *contents,
+		 struct error *err);
 /* The same, where a missing file counts as an empty one. */
 int file_read_optional(const char *path, size_t limit, struct buffer *contents, struct error *err);
 /*

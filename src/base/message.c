@@ -5,7 +5,8 @@
 enum {
 	FAILED_ERRNO,
 	FAILED_MESSAGE,
-	FAILED_REMEDY
+	FAILED_REMEDY,
+	PROGRESS_TEXT,
 };
 
 struct field_header {
@@ -131,6 +132,21 @@ int message_to_error(const struct message *message, struct error *err)
 	int result = error_set(err, code, "%s", text != NULL ? text : "no reason was given");
 
 	return error_remedy(err, result, "%s", remedy != NULL ? remedy : "");
+}
+
+struct message message_from_progress(const char *text)
+{
+	struct message message = { .type = MESSAGE_PROGRESS };
+
+	message_add_string(&message, PROGRESS_TEXT, text);
+	return message;
+}
+
+const char *message_to_progress(const struct message *message)
+{
+	const char *text = message_string(message, PROGRESS_TEXT);
+
+	return text != NULL ? text : "";
 }
 
 void message_free(struct message *message)

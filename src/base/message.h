@@ -13,6 +13,9 @@
 #define MESSAGE_MAX_FDS 3
 /* In every protocol, this type answers a request that failed. */
 #define MESSAGE_FAILED 0
+/* These two are for the daemon's socket, and for helper programs. */
+#define MESSAGE_DONE 1
+#define MESSAGE_PROGRESS UINT16_MAX
 
 struct message {
 	uint16_t type;
@@ -43,5 +46,8 @@ int message_take_fd(struct message *message, size_t index);
 struct message message_from_error(uint32_t id, int result, const struct error *err);
 /* Returns the negative errno of a MESSAGE_FAILED. */
 int message_to_error(const struct message *message, struct error *err);
+
+struct message message_from_progress(const char *text);
+const char *message_to_progress(const struct message *message);
 
 void message_free(struct message *message);

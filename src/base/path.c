@@ -4,6 +4,8 @@
 #include <limits.h>
 #include <unistd.h>
 
+#include "base/buffer.h"
+#include "base/strlist.h"
 #include "base/text.h"
 
 #define MAX_LINKS 40
@@ -27,6 +29,24 @@ const char *path_last(const char *path)
 	const char *slash = strrchr(path, '/');
 
 	return slash != NULL ? slash + 1 : path;
+}
+
+char *path_normalise(const char *path)
+{
+	cleanup_strlist struct strlist parts = { 0 };
+	struct buffer normal = { 0 };
+
+	strlist_split(&parts, path, "/");
+	strlist_foreach(part, &parts) {
+		const char *slash = strrchr(buffer_string(&normal), '/');
+
+		if (streq(*part, "..") && slash != NULL)
+			normal.data[normal.size = (size_t)(slash - normal.data)] = '\0';
+		else if (!streq(*part, "..") && !streq(*part, "."))
+			buffer_printf(&normal, "/%s", *part);
+	}
+	buffer_add_string(&normal, normal.size == 0 ? "/" : "");
+	return buffer_take(&normal);
 }
 
 static char *resolve(const char *path, int *links_left)

@@ -7,6 +7,8 @@
 bool path_contains(const char *outer, const char *inner);
 char *path_parent(const char *path);
 const char *path_last(const char *path);
+/* Absolute, with no ".", "..", repeated slash or final slash. It does not look at the disk. */
+char *path_normalise(const char *path);
 /*
  * The absolute path with every symbolic link followed, dangling ones too. Unlike realpath(), it
  * keeps the part that does not exist yet.

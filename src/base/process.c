@@ -172,11 +172,10 @@ int process_end(int pidfd, int grace_ms, struct error *err)
 
 static void read_back(int fd, struct buffer *text)
 {
-	ssize_t got;
+	struct error ignored;
 
 	lseek(fd, 0, SEEK_SET);
-	while ((got = read(fd, buffer_reserve(text, 4 * KIB), 4 * KIB)) > 0)
-		buffer_commit(text, (size_t)got);
+	file_read_fd(fd, "output", 16 * MIB, text, &ignored);
 }
 
 int process_capture(char *const *argv, int timeout_ms, struct buffer *output, struct buffer *errors,

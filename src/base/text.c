@@ -80,6 +80,11 @@ char *text_lower(const char *text)
 	return lower;
 }
 
+char *text_random_id(void)
+{
+	return xprintf("%08x%08x%08x%08x", arc4random(), arc4random(), arc4random(), arc4random());
+}
+
 char *text_time(time_t when)
 {
 	char text[32] = "";
@@ -123,4 +128,43 @@ size_t text_line_length(const char *text, size_t size)
 	const char *newline = memchr(text, '\n', size);
 
 	return newline != NULL ? (size_t)(newline - text) + 1 : size;
+}
+
+bool text_to_size(const char *text, uint64_t *size)
+{
+	static const char units[] = "kmgt";
+	cleanup_free char *lower = text_lower(text);
+	char *rest;
+	double number = strtod(lower, &rest);
+	const char *unit = rest[0] != '\0' ? strchr(units, rest[0]) : NULL;
+
+	if (unit != NULL) {
+		number *= (double)(1ULL << 10 * (unit - units + 1));
+		rest += rest[1] == 'i' ? 2 : 1;
+	}
+	if (!isdigit((unsigned char)text[0]) || (!streq(rest, "") && !streq(rest, "b")) ||
+	    number > 0x1p60)
+		return false;
+	*size = (uint64_t)number;
+	return true;
+}
+
+char *text_size(uint64_t size)
+{
+	static const char *const units[] = { "KiB", "MiB", "GiB", "TiB" };
+	double number = (double)size / 1024;
+	size_t unit = 0;
+
+	for (; number >= 1024 && unit + 1 < ARRAY_SIZE(units); unit++)
+		number /= 1024;
+	return xprintf("%.1f %s", number, units[unit]);
+}
+
+uint64_t text_hash(const char *text)
+{
+	uint64_t hash = 0xcbf29ce484222325;
+
+	while (*text != '\0')
+		hash = (hash ^ (unsigned char)*text++) * 0x100000001b3;
+	return hash;
 }

@@ -8,6 +8,8 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/path.h"
+#include "base/walk.h"
 
 /* A directory's mode can forbid its owner to read, empty or move it. */
 static int unlock(int parent, const char *name)
@@ -71,24 +73,58 @@ static int remove_entry(int parent, const char *name, int depth, int top, unsign
 	return unlinkat(parent, name, AT_REMOVEDIR) < 0 && errno != ENOENT ? -errno : 0;
 }
 
-int tree_remove(const char *path, struct error *err)
+int tree_remove(int parent, const char *path, struct error *err)
 {
 	unsigned long serial = 0;
-	int result = remove_entry(AT_FDCWD, path, 0, -1, &serial);
+	int result = remove_entry(parent, path, 0, -1, &serial);
 
 	if (result < 0)
 		return error_set(err, -result, "cannot remove %s: %s", path, strerror(-result));
 	return 0;
 }
 
+static int open_resolving(int root, const char *path, int flags, uint64_t resolve)
+{
+	struct open_how how = { .flags = (unsigned)(flags | O_CLOEXEC),
+				.resolve = RESOLVE_IN_ROOT | resolve };
+	int fd;
+
+	/* The kernel gives up if anything on the machine was renamed or mounted meanwhile. */
+	do
+		fd = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+	while (fd < 0 && errno == EAGAIN);
+	return fd;
+}
+
 int tree_open(int root, const char *path, int flags)
 {
-	struct open_how how = {
-		.flags = (unsigned)(flags | O_CLOEXEC),
-		.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS,
-	};
+	return open_resolving(root, path, flags, RESOLVE_NO_SYMLINKS);
+}
 
-	return (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+int tree_open_following(int root, const char *path, int flags)
+{
+	return open_resolving(root, path, flags, RESOLVE_NO_MAGICLINKS);
+}
+
+int tree_open_host(const char *path, int flags)
+{
+	cleanup_close int host = open("/", O_PATH | O_CLOEXEC);
+
+	return tree_open(host, path, flags);
+}
+
+int tree_make_following(int root, const char *path)
+{
+	int fd = tree_open_following(root, path, O_RDONLY | O_DIRECTORY);
+	cleanup_free char *parent_path = fd < 0 && errno == ENOENT ? path_parent(path) : NULL;
+	cleanup_close int parent = -1;
+
+	if (parent_path == NULL || streq(parent_path, path))
+		return fd;
+	parent = tree_make_following(root, parent_path);
+	if (parent < 0 || mkdirat(parent, path_last(path), 0755) < 0)
+		return -1;
+	return tree_open_following(root, path, O_RDONLY | O_DIRECTORY);
 }
 
 int tree_make(int root, const char *path, bool is_directory)
@@ -109,4 +145,40 @@ int tree_make(int root, const char *path, bool is_directory)
 			at = tree_open(parent, parts.items[i], O_PATH);
 	}
 	return take_fd(&at);
+}
+
+static int give_entry(const struct walk_entry *entry, void *context, struct error *err)
+{
+	const uid_t *id = context;
+
+	if (fchownat(entry->parent, entry->name, *id, *id, AT_SYMLINK_NOFOLLOW) < 0)
+		return error_errno(err, "cannot set the owner of %s", entry->name);
+	return 0;
+}
+
+int tree_give(const char *path, uid_t id, struct error *err)
+{
+	return walk(AT_FDCWD, path, &(struct walker){ .visit = give_entry, .context = &id }, err);
+}
+
+static int measure_entry(const struct walk_entry *entry, void *context, struct error *err)
+{
+	uint64_t *total = context;
+	struct stat status;
+
+	(void)err;
+	if (fstatat(entry->parent, entry->name, &status, AT_SYMLINK_NOFOLLOW) == 0)
+		*total += (uint64_t)status.st_blocks * 512 /
+			  (S_ISDIR(status.st_mode) || status.st_nlink == 0 ? 1 : status.st_nlink);
+	return entry->fd < 0 ? WALK_SKIP : 0;
+}
+
+uint64_t tree_size(const char *path)
+{
+	uint64_t total = 0;
+	struct error ignored;
+
+	walk(AT_FDCWD, path, &(struct walker){ .visit = measure_entry, .context = &total },
+	     &ignored);
+	return total;
 }

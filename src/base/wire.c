@@ -127,7 +127,7 @@ int wire_wait(struct wire *wire, struct message *message, int timeout_ms)
 	while (result == 0) {
 		int events = POLLIN | (wire_has_unsent(wire) ? POLLOUT : 0);
 
-		if (fd_wait(wire->fd, events, clock_left(deadline)) == 0)
+		if (fd_wait(wire->fd, events, timeout_ms < 0 ? -1 : clock_left(deadline)) == 0)
 			return -ETIMEDOUT;
 		result = wire_receive(wire, message);
 		if (result == 0)
@@ -140,8 +140,7 @@ int wire_call(struct wire *wire, struct message *request, struct message *reply,
 {
 	int result = wire_send(wire, request);
 
-	/* A peer that refused us and hung up has left its reason to be read. */
-	return result < 0 && result != -ECONNRESET ? result : wire_wait(wire, reply, timeout_ms);
+	return result < 0 ? result : wire_wait(wire, reply, timeout_ms);
 }
 
 int wire_post(int fd, struct message message)

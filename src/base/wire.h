@@ -40,7 +40,7 @@ bool wire_has_unsent(const struct wire *wire);
 
 /* Returns 1 with a message for the caller to free, 0 if none is complete, ECONNRESET at the end. */
 int wire_receive(struct wire *wire, struct message *message);
-/* Flushes and waits for a message. Returns 0, or ETIMEDOUT after `timeout_ms`. */
+/* Flushes and waits for a message. Returns 0, or ETIMEDOUT after `timeout_ms` (-1: never). */
 int wire_wait(struct wire *wire, struct message *message, int timeout_ms);
 /* Sends the request and waits for the next message. */
 int wire_call(struct wire *wire, struct message *request, struct message *reply, int timeout_ms);

@@ -60,6 +60,7 @@ static int parse_flags(const struct parser *parser, int argc, char **argv, struc
 	int option, at = 1;
 
 	opterr = 0;
+	optind = 0;
 	while ((option = getopt_long(argc, argv, parser->letters.data, parser->options, NULL)) !=
 	       -1) {
 		const struct flag *flag = find_flag(parser, option);

@@ -9,14 +9,16 @@
 #include "base/file.h"
 #include "base/process.h"
 #include "base/relay.h"
+#include "base/text.h"
+#include "config/settings.h"
 #include "control/client.h"
+#include "sandbox/events.h"
 
 #define PROCESS_ID 1
 #define START_TIMEOUT_MS 10000
 #define CONTROL_D "\004"
 
 struct attachment {
-	const char *name;
 	struct wire init;
 	bool pty;
 	int signals;
@@ -100,7 +102,6 @@ static int await_exit(struct attachment *attachment, struct error *err)
 	for (;;) {
 		struct pollfd watched[] = { { attachment->init.fd, POLLIN, 0 },
 					    { attachment->signals, POLLIN, 0 } };
-		cleanup_message struct message message = { 0 };
 		int fatal_signal;
 
 		if (poll(watched, ARRAY_SIZE(watched), -1) <= 0)
@@ -109,25 +110,35 @@ static int await_exit(struct attachment *attachment, struct error *err)
 			restore_terminal();
 			_exit(128 + fatal_signal);
 		}
-		if (wire_receive(&attachment->init, &message) < 0)
-			return error_set(err, ECONNRESET, "sandbox '%s' stopped", attachment->name);
-		if (message.type == INIT_EXITED)
-			return process_exit_code((int)message_number(&message, INIT_FIELD_STATUS));
+		if (watched[0].revents != 0)
+			return attach_wait(&attachment->init, START_TIMEOUT_MS, err);
 	}
 }
 
-static int start(struct attachment *attachment, const struct spawn_request *spawn,
-		 struct streams *streams, struct error *err)
+int attach_start(struct wire *init, const struct spawn_request *spawn, struct streams *streams,
+		 struct error *err)
 {
 	struct message request = request_spawn(PROCESS_ID, spawn);
 	cleanup_message struct message reply = { 0 };
-	int result = wire_call(&attachment->init, &request, &reply, START_TIMEOUT_MS);
+	int result = wire_call(init, &request, &reply, START_TIMEOUT_MS);
 
 	if (result < 0)
-		return error_set(err, -result, "sandbox '%s' did not start the command: %s",
-				 attachment->name, strerror(-result));
+		return error_set(err, -result, "the sandbox did not start the command: %s",
+				 strerror(-result));
 	return reply.type == INIT_STARTED ? reply_take_streams(&reply, streams, err)
 					  : message_to_error(&reply, err);
+}
+
+int attach_wait(struct wire *init, int timeout_ms, struct error *err)
+{
+	cleanup_message struct message message = { 0 };
+	int result = wire_wait(init, &message, timeout_ms);
+
+	if (result == -ETIMEDOUT)
+		return error_set(err, ETIMEDOUT, "the sandbox does not answer");
+	if (result < 0 || message.type != INIT_EXITED)
+		return error_set(err, ECONNRESET, "the sandbox stopped");
+	return process_exit_code((int)message_number(&message, INIT_FIELD_STATUS));
 }
 
 static int relay_streams(struct attachment *attachment, struct streams *streams, bool pass_input,
@@ -179,6 +190,21 @@ static void describe_terminal(struct attachment *attachment, struct spawn_reques
 	spawn->env = env;
 }
 
+static void record_command(const char *name, const struct spawn_request *spawn)
+{
+	cleanup_free char *lower = text_lower(name);
+	struct event_source source = { lower, event_new_connection() };
+	cleanup_settings struct settings settings = { 0 };
+	cleanup_free char *whole = strlist_join(&spawn->arguments, " ");
+	struct error ignored;
+
+	settings_load(&settings, &ignored);
+	if (spawn->program == INIT_RUN_LOGIN_SHELL)
+		event_record(&source, "shell", "from sbx run");
+	else
+		event_command(&source, whole, settings_bool(&settings, SETTING_COMMAND_ARGUMENTS));
+}
+
 int attach_run(const char *name, struct spawn_request *spawn, bool pass_input, struct error *err)
 {
 	static struct attachment attachment;
@@ -188,15 +214,14 @@ int attach_run(const char *name, struct spawn_request *spawn, bool pass_input, s
 	sigset_t taken;
 	int result;
 
-	attachment = (struct attachment){
-		.name = name, .init = WIRE_CLOSED, .pty = spawn->pty, .terminal = -1
-	};
+	attachment = (struct attachment){ .init = WIRE_CLOSED, .pty = spawn->pty, .terminal = -1 };
 	if ((result = control_attach(name, &attachment.init, &lease, err)) < 0)
 		return result;
+	record_command(name, spawn);
 	attachment.signals = take_signals(&taken);
 	if (spawn->pty)
 		describe_terminal(&attachment, spawn, &keys);
-	result = start(&attachment, spawn, &streams, err);
+	result = attach_start(&attachment.init, spawn, &streams, err);
 	if (result == 0 && spawn->pty && pass_input)
 		make_raw();
 	if (result == 0)

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/wire.h"
 #include "sandbox/request.h"
 
 /*
@@ -11,3 +12,8 @@
  * terminal's size, keys and TERM. Without `pass_input`, the program reads EOF.
  */
 int attach_run(const char *name, struct spawn_request *spawn, bool pass_input, struct error *err);
+
+/* For callers that use the streams themselves: starts the program, and waits for its status. */
+int attach_start(struct wire *init, const struct spawn_request *spawn, struct streams *streams,
+		 struct error *err);
+int attach_wait(struct wire *init, int timeout_ms, struct error *err);

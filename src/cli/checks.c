@@ -15,6 +15,7 @@
 #include "config/ssh_user_config.h"
 #include "control/client.h"
 #include "policy/name.h"
+#include "sandbox/lifecycle.h"
 
 #include <config.h>
 
@@ -180,9 +181,13 @@ static int check_host_key(struct diagnosis *diagnosis, struct error *err)
 static int check_namespaces(struct diagnosis *diagnosis, struct error *err)
 {
 	cleanup_sandbox struct sandbox probe = { .name = xprintf("diagnose-%08x", arc4random()),
-						 .agent = xstrdup("shell") };
-	int result = manage_create(&probe, err);
+						 .agent = xstrdup("shell"),
+						 .workdir = xstrdup(SANDBOX_OWN_WORKDIR) };
+	struct error ignored;
+	int result = sandbox_create(&probe, err);
 
+	if (result == 0 && (result = manage_start(probe.name, err)) < 0)
+		manage_remove(probe.name, true, &ignored);
 	if (result == 0)
 		diagnosis->probe = xstrdup(probe.name);
 	return result;

@@ -1,6 +1,7 @@
 /* Commands are data: one entry drives dispatch, option parsing and help. */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/error.h"
 #include "base/strlist.h"
 
@@ -52,6 +53,8 @@ struct command {
 extern const struct command *const commands[];
 extern const struct flag global_flags[];
 
+/* Takes the words of a command, or of a group of them, out of argv. Flags may come first. */
+const struct command *command_take(int *argc, char **argv, struct buffer *group);
 /* argv[0] is ignored. */
 int args_parse(const struct command *command, int argc, char **argv, struct args *args,
 	       struct error *err);

@@ -50,10 +50,7 @@ static int run_status(const struct args *args, struct error *err)
 	cleanup_free char *socket = state_path(CONTROL_SOCKET);
 	cleanup_free char *log = state_path(LOG_FILE);
 	json_auto_t *status = NULL;
-	struct table table = { 0 };
 	enum format format;
-	const char *key;
-	json_t *value;
 	int result;
 
 	if (output_format(args, &format, err) < 0)
@@ -68,17 +65,7 @@ static int run_status(const struct args *args, struct error *err)
 			   document_printable(socket), "tcp",
 			   message_string(&control.reply, CONTROL_FIELD_TCP_ADDRESS), "logs",
 			   document_printable(log));
-	if (format == FORMAT_JSON) {
-		output_json(json_incref(status));
-		return 0;
-	}
-	json_object_foreach(status, key, value) {
-		cleanup_free char *number = xprintf("%lld", json_integer_value(value));
-
-		table_add(&table, key, json_is_string(value) ? json_string_value(value) : number,
-			  NULL);
-	}
-	table_print(&table);
+	output_object(status, format);
 	return 0;
 }
 

@@ -1,20 +1,17 @@
-#include "base/text.h"
 #include "cli/attach.h"
 #include "cli/variables.h"
-#include "config/settings.h"
-#include "sandbox/events.h"
 #include "sandbox/record.h"
 
-static void record_command(const struct sandbox *sandbox, const struct strlist *arguments)
+/* There is one group for each user, so a :GROUP adds nothing. */
+static void run_as(const char *user, struct strlist *arguments)
 {
-	cleanup_free char *name = text_lower(sandbox->name);
-	struct event_source source = { name, event_new_connection() };
-	cleanup_settings struct settings settings = { 0 };
-	cleanup_free char *whole = strlist_join(arguments, " ");
-	struct error ignored;
+	cleanup_free char *name = user != NULL ? xstrndup(user, strcspn(user, ":")) : NULL;
 
-	settings_load(&settings, &ignored);
-	event_command(&source, whole, settings_bool(&settings, SETTING_COMMAND_ARGUMENTS));
+	if (name == NULL || streq(name, "agent"))
+		return;
+	strlist_add(arguments, INIT_SUDO);
+	strlist_take(arguments, xprintf("--user=%s", name));
+	strlist_add(arguments, "--");
 }
 
 static int run(const struct args *args, struct error *err)
@@ -27,19 +24,19 @@ static int run(const struct args *args, struct error *err)
 		.directory = workdir != NULL ? workdir : ".",
 		.pty = args_has(args, "tty"),
 	};
+	size_t first = streq(operands->items[1], "--") ? 2 : 1;
 	int result;
 
-	for (size_t i = streq(operands->items[1], "--") ? 2 : 1; i < operands->count; i++)
-		strlist_add(&spawn.arguments, operands->items[i]);
-	if (spawn.arguments.count == 0) {
+	if (first == operands->count) {
 		error_set(err, EINVAL, "the command is missing");
 		return args_misuse(args->command, err);
 	}
+	run_as(args_value(args, "user"), &spawn.arguments);
+	for (size_t i = first; i < operands->count; i++)
+		strlist_add(&spawn.arguments, operands->items[i]);
 	if ((result = sandbox_load(operands->items[0], &sandbox, err)) == 0 &&
-	    (result = variables_from_args(args, &spawn.env, err)) == 0) {
-		record_command(&sandbox, &spawn.arguments);
+	    (result = variables_from_args(args, &spawn.env, err)) == 0)
 		result = attach_run(sandbox.name, &spawn, args_has(args, "interactive"), err);
-	}
 	spawn_request_free(&spawn);
 	return result;
 }
@@ -60,7 +57,7 @@ const struct command cmd_exec = {
 			{ "workdir", 'w', "DIR",
 			  .help = "Start here; a relative path is in the workspace" },
 			FLAGS_VARIABLES,
-			{ "user", 'u', .refusal = "commands run as agent" },
+			{ "user", 'u', "USER", .help = "Run as this user, as sudo -u does" },
 			{ "detach", 'd',
 			  .refusal = "start it in the background inside: sbx exec NAME setsid -f "
 				     "sh -c 'COMMAND >log 2>&1'" },

@@ -73,18 +73,23 @@ void help_group(const char *group)
 	printf("\nExample:\n  %s\n\nEvery command has --help.\n", example != NULL ? example : "");
 }
 
+void help_next_words(const char *group, struct strlist *words)
+{
+	for (const struct command *const *command = commands; *command != NULL; command++) {
+		const char *rest = within(*command, group);
+
+		if (rest != NULL)
+			strlist_take(words, xstrndup(rest, strcspn(rest, " ")));
+	}
+}
+
 int help_unknown(const char *group, const char *word, struct error *err)
 {
 	const char *space = group[0] != '\0' ? " " : "";
 	cleanup_strlist struct strlist words = { 0 };
 	const char *nearest;
 
-	for (const struct command *const *command = commands; *command != NULL; command++) {
-		const char *rest = within(*command, group);
-
-		if (rest != NULL)
-			strlist_take(&words, xstrndup(rest, strcspn(rest, " ")));
-	}
+	help_next_words(group, &words);
 	nearest = strlist_nearest(&words, word);
 	error_set(err, EINVAL, "unknown command '%s%s%.80s'", group, space, word);
 	if (nearest != NULL)

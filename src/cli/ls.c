@@ -1,24 +1,8 @@
 #include <stdio.h>
-#include <unistd.h>
 
+#include "cli/describe.h"
 #include "cli/output.h"
 #include "config/dirs.h"
-#include "sandbox/lifecycle.h"
-
-static json_t *describe(const struct sandbox *sandbox, const char *status)
-{
-	json_t *workspaces = json_array();
-	bool missing = false;
-
-	for (size_t i = 0; i < sandbox->workspace_count; i++) {
-		json_array_append_new(workspaces, json_string(sandbox->workspaces[i].source));
-		missing = missing || access(sandbox->workspaces[i].source, F_OK) < 0;
-	}
-	return json_pack("{s:s, s:s, s:s, s:s, s:[], s:o, s:b, s:s}", "name", sandbox->name, "id",
-			 sandbox->id, "agent", sandbox->agent, "status", status, "ports",
-			 "workspaces", workspaces, "workspace_missing", missing, "created_at",
-			 sandbox->created_at);
-}
 
 static int run(const struct args *args, struct error *err)
 {
@@ -36,7 +20,7 @@ static int run(const struct args *args, struct error *err)
 			  NULL);
 	strlist_foreach(name, &names) {
 		cleanup_sandbox struct sandbox sandbox = { 0 };
-		const char *status;
+		cleanup_free char *ports = NULL;
 
 		result = sandbox_load(*name, &sandbox, err);
 		if (result < 0 && result != -ENOENT)
@@ -47,11 +31,12 @@ static int run(const struct args *args, struct error *err)
 			puts(sandbox.name);
 			continue;
 		}
-		status = sandbox_init_pid(*name) != 0 ? "running" : "stopped";
+		ports = describe_ports(&sandbox);
 		if (format == FORMAT_JSON)
-			json_array_append_new(list, describe(&sandbox, status));
+			json_array_append_new(list, describe_sandbox(&sandbox));
 		else
-			table_add(&table, sandbox.name, sandbox.agent, status, "-",
+			table_add(&table, sandbox.name, sandbox.agent, describe_status(&sandbox),
+				  ports,
 				  sandbox.workspace_count > 0 ? sandbox.workspaces[0].source : "-",
 				  sandbox.created_at, NULL);
 	}

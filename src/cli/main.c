@@ -4,7 +4,7 @@
 
 #include "base/buffer.h"
 #include "base/process.h"
-#include "base/text.h"
+#include "base/progress.h"
 #include "cli/help.h"
 #include "config/dirs.h"
 
@@ -36,8 +36,7 @@ static const struct command *find_command(const char *group, const char *word)
 	return NULL;
 }
 
-/* Takes the words of a command, or of a group of them, out of argv. Flags may come first. */
-static const struct command *take_command(int *argc, char **argv, struct buffer *group)
+const struct command *command_take(int *argc, char **argv, struct buffer *group)
 {
 	const struct command *found = NULL;
 
@@ -100,9 +99,10 @@ int main(int argc, char **argv)
 	process_fill_stdio();
 	/* A starter that ignores this would leave us no child to wait for. */
 	signal(SIGCHLD, SIG_DFL);
+	progress_set_sink(PROGRESS_TERMINAL);
 	argc -= wants_help;
 	argv += wants_help;
-	command = take_command(&argc, argv, &group);
+	command = command_take(&argc, argv, &group);
 	result = command != NULL ? run(command, argc, argv, wants_help, &err)
 				 : run_group(buffer_string(&group), argc, argv, &err);
 	if ((fflush(stdout) != 0 || ferror(stdout)) && result >= 0)

@@ -6,12 +6,11 @@
 #include "base/document.h"
 #include "base/text.h"
 #include "cli/output.h"
-#include "config/dirs.h"
 #include "config/ssh_setup.h"
 #include "control/client.h"
 #include "policy/name.h"
-#include "sandbox/guard.h"
 #include "sandbox/lifecycle.h"
+#include "sandbox/template.h"
 
 void manage_refresh_ssh(void)
 {
@@ -21,30 +20,35 @@ void manage_refresh_ssh(void)
 		error_print("warning", &err);
 }
 
-int manage_create(struct sandbox *sandbox, struct error *err)
+int manage_start(const char *name, struct error *err)
 {
 	cleanup_wire struct wire init = WIRE_CLOSED;
 	cleanup_close int lease = -1;
-	struct error ignored;
-	int result;
 
-	if ((result = name_check(sandbox->name, err)) < 0 ||
-	    (result = guard_workspaces(sandbox, err)) < 0 ||
-	    (result = dirs_prepare_state(err)) < 0 || (result = sandbox_create(sandbox, err)) < 0)
-		return result;
-	result = control_attach(sandbox->name, &init, &lease, err);
-	if (result < 0)
-		sandbox_remove(sandbox->name, true, &ignored);
-	manage_refresh_ssh();
-	return result;
+	return control_attach(name, &init, &lease, err);
 }
 
 int manage_remove(const char *name, bool force, struct error *err)
 {
+	cleanup_sandbox struct sandbox sandbox = { 0 };
+	bool may_free_template =
+		sandbox_load(name, &sandbox, err) < 0 || sandbox.template_id != NULL;
 	int result = sandbox_remove(name, force, err);
+	cleanup_close int lock = result == 0 && may_free_template ? template_lock(err) : -1;
 
+	if (lock >= 0)
+		template_collect();
 	manage_refresh_ssh();
 	return result;
+}
+
+int manage_edit(const char *name, struct sandbox *sandbox, struct error *err)
+{
+	int result = manage_check_exists(name, err);
+	cleanup_close int lock = result < 0 ? result : sandbox_lock(name, err);
+
+	result = lock < 0 ? lock : sandbox_load(name, sandbox, err);
+	return result < 0 ? result : take_fd(&lock);
 }
 
 int manage_check_exists(const char *name, struct error *err)
@@ -67,6 +71,22 @@ char *manage_host_name(const char *name)
 		ssh_setup_open(&setup, &ignored) == 0 ? ssh_setup_local_alias(&setup) : NULL;
 
 	return alias != NULL ? name_to_host(alias, lower) : NULL;
+}
+
+int manage_confirm_removal(const struct args *args, const struct strlist *names, struct error *err)
+{
+	cleanup_free char *list = strlist_join(names, ", ");
+	cleanup_free char *question = xprintf("Remove %s, with everything in %s but the workspace?",
+					      list, names->count == 1 ? "it" : "them");
+	int result;
+
+	if (args_has(args, "force") || names->count == 0)
+		return 0;
+	strlist_foreach(name, names)
+		if ((result = manage_check_exists(*name, err)) < 0 ||
+		    (result = sandbox_check_idle(*name, "remove", err)) < 0)
+			return result;
+	return output_confirm(args, question, err);
 }
 
 int manage_each(const struct args *args, const struct strlist *names, manage_action *action,

@@ -4,8 +4,7 @@
 #include "cli/command.h"
 #include "sandbox/record.h"
 
-/* Stores and starts a sandbox. If it cannot start, nothing of it is left. */
-int manage_create(struct sandbox *sandbox, struct error *err);
+int manage_start(const char *name, struct error *err);
 int manage_remove(const char *name, bool force, struct error *err);
 /* Fails unless the name is valid and the sandbox exists, even if its record is damaged. */
 int manage_check_exists(const char *name, struct error *err);
@@ -13,6 +12,12 @@ int manage_check_exists(const char *name, struct error *err);
 char *manage_host_name(const char *name);
 /* Updates our ssh config, and warns if that fails. */
 void manage_refresh_ssh(void);
+
+/* Loads a sandbox under its lock, and returns the lock. */
+int manage_edit(const char *name, struct sandbox *sandbox, struct error *err);
+
+/* Asks, unless --force was given. What would be refused anyway is refused first. */
+int manage_confirm_removal(const struct args *args, const struct strlist *names, struct error *err);
 
 typedef int manage_action(const char *name, bool force, struct error *err);
 /* Applies the action to each, reports each outcome, and returns the exit status. */

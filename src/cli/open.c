@@ -55,8 +55,7 @@ static int run(const struct args *args, struct error *err)
 
 		known = known || matches;
 		if (program != NULL)
-			return start_editor(&editors[i], program, host, sandbox_workdir(&sandbox),
-					    err);
+			return start_editor(&editors[i], program, host, sandbox.workdir, err);
 	}
 	if (!known)
 		return error_remedy(err, error_set(err, EINVAL, "unknown editor '%s'", wanted),
@@ -65,7 +64,7 @@ static int run(const struct args *args, struct error *err)
 			    error_set(err, ENOENT, "%s is not on PATH",
 				      wanted != NULL ? wanted : "code, cursor or zed"),
 			    "install the editor's command, or connect it to %s and open %s", host,
-			    sandbox_workdir(&sandbox));
+			    sandbox.workdir);
 }
 
 const struct command cmd_open = {

@@ -30,6 +30,25 @@ void output_json(json_t *value)
 	json_decref(value);
 }
 
+void output_object(json_t *object, enum format format)
+{
+	struct table table = { 0 };
+	const char *key;
+	json_t *value;
+
+	if (format == FORMAT_JSON) {
+		output_json(json_incref(object));
+		return;
+	}
+	json_object_foreach(object, key, value) {
+		cleanup_free char *dumped = json_dumps(value, JSON_ENCODE_ANY);
+
+		table_add(&table, key, json_is_string(value) ? json_string_value(value) : dumped,
+			  NULL);
+	}
+	table_print(&table);
+}
+
 void output_note(const char *format, ...)
 {
 	cleanup_free char *text = NULL;

@@ -20,6 +20,8 @@ struct table {
 int output_format(const struct args *args, enum format *format, struct error *err);
 /* Prints and releases the value. */
 void output_json(json_t *value);
+/* Prints an object as JSON, or as a table of its members. */
+void output_object(json_t *object, enum format format);
 /* A line for stderr, with control characters escaped. */
 void output_note(const char *format, ...) PRINTF_LIKE(1, 2);
 /* Asks on the terminal, unless --force was given. Fails if it cannot ask, or the answer is no. */

@@ -1,24 +1,6 @@
 #include "cli/manage.h"
 #include "cli/output.h"
 #include "config/dirs.h"
-#include "sandbox/lifecycle.h"
-
-/* What would be refused anyway is refused before the question is asked. */
-static int confirm(const struct args *args, const struct strlist *names, struct error *err)
-{
-	cleanup_free char *list = strlist_join(names, ", ");
-	cleanup_free char *question = xprintf("Remove %s, with everything in %s but the workspace?",
-					      list, names->count == 1 ? "it" : "them");
-	int result;
-
-	if (args_has(args, "force") || names->count == 0)
-		return 0;
-	strlist_foreach(name, names)
-		if ((result = manage_check_exists(*name, err)) < 0 ||
-		    (result = sandbox_check_idle(*name, "remove", err)) < 0)
-			return result;
-	return output_confirm(args, question, err);
-}
 
 static int run(const struct args *args, struct error *err)
 {
@@ -32,7 +14,7 @@ static int run(const struct args *args, struct error *err)
 	}
 	strlist_extend(&names, &args->operands);
 	if ((all && (result = dirs_list_sandboxes(&names, err)) < 0) ||
-	    (result = confirm(args, &names, err)) < 0)
+	    (result = manage_confirm_removal(args, &names, err)) < 0)
 		return result;
 	return manage_each(args, &names, manage_remove, "removed", err);
 }

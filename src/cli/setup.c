@@ -1,3 +1,5 @@
+#include "cli/setup.h"
+
 #include <stdio.h>
 #include <unistd.h>
 
@@ -135,7 +137,7 @@ static int update(struct ssh_setup *setup, const char *path, struct error *err)
 	return result;
 }
 
-static int run_remove(const struct args *args, struct error *err)
+int setup_remove(const struct args *args, struct error *err)
 {
 	cleanup_ssh_setup struct ssh_setup setup = SSH_SETUP_CLOSED;
 	cleanup_strlist struct strlist files = { 0 };
@@ -148,7 +150,8 @@ static int run_remove(const struct args *args, struct error *err)
 		return result;
 	if (!args_has(args, "config") || alias != NULL)
 		strlist_extend(&files, &setup.configs);
-	if (args_has(args, "config") || files.count == 0)
+	/* With no record, as after a reinstall, a block may still be in the usual file. */
+	if (args_has(args, "config") || (files.count == 0 && getenv("SBX_HOME") == NULL))
 		include_once(&files, path);
 	if (alias != NULL && !ssh_setup_remove_alias(&setup, alias))
 		return error_set(err, ENOENT, "the alias '%s' is not set up", alias);
@@ -163,10 +166,16 @@ static int run_remove(const struct args *args, struct error *err)
 								"delete sbx's lines from it by "
 								"hand, then run this again")
 						 : result;
-	if ((result = ssh_setup_save(&setup, err)) < 0)
-		return result;
-	puts("Removed the SSH setup. Sandboxes are kept.");
-	return 0;
+	return ssh_setup_save(&setup, err);
+}
+
+static int run_remove(const struct args *args, struct error *err)
+{
+	int result = setup_remove(args, err);
+
+	if (result == 0)
+		puts("Removed the SSH setup. Sandboxes are kept.");
+	return result;
 }
 
 const struct command cmd_setup_ssh = {

@@ -1,8 +1,10 @@
 #include <signal.h>
 #include <stdio.h>
 
+#include "base/progress.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "config/known_hosts.h"
 #include "config/ssh_setup.h"
 #include "control/client.h"
 #include "policy/name.h"
@@ -32,6 +34,7 @@ static int run_proxy(const struct args *args, struct error *err)
 	    (target.via != NULL && ssh_setup_check_via(target.via, err) < 0))
 		return -EINVAL;
 	target.name = name;
+	progress_set_sink(PROGRESS_NOWHERE);
 	signal(SIGPIPE, SIG_IGN);
 	return proxy_run(&target, err);
 }
@@ -39,6 +42,7 @@ static int run_proxy(const struct args *args, struct error *err)
 static int run_known_hosts(const struct args *args, struct error *err)
 {
 	cleanup_control struct control control = CONTROL_CLOSED;
+	cleanup_buffer struct buffer lines = { 0 };
 	const char *host = args->operands.items[0];
 	int result;
 
@@ -46,7 +50,9 @@ static int run_known_hosts(const struct args *args, struct error *err)
 		return error_set(err, EINVAL, "invalid host name '%.80s'", host);
 	result = control_call(&control, (struct message){ .type = CONTROL_STATUS }, err);
 	if (result == 0)
-		printf("%s %s\n", host, message_string(&control.reply, CONTROL_FIELD_HOST_KEY));
+		result = known_hosts_format(
+			host, message_string(&control.reply, CONTROL_FIELD_HOST_KEY), &lines, err);
+	fputs(buffer_string(&lines), stdout);
 	return result;
 }
 
@@ -77,7 +83,7 @@ const struct command cmd_ssh_proxy = {
 const struct command cmd_ssh_known_hosts = {
 	.name = "ssh known-hosts",
 	.usage = "HOST",
-	.summary = "Print the daemon's host key as a known_hosts line",
+	.summary = "Print the daemon's host keys as known_hosts lines",
 	.example = "sbx ssh known-hosts demo.sbx",
 	.flags = (const struct flag[]){ FLAGS_INSTANCE, { 0 } },
 	.min_operands = 1,

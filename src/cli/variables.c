@@ -34,11 +34,9 @@ static int add_file(const char *path, struct strlist *env, struct error *err)
 				 "%s: save the file as UTF-8, with LF or CRLF line endings", path);
 	while ((line = lines_next(&lines)) != NULL) {
 		const char *exported = text_after(line, "export ");
-		struct error cause;
 
-		if (add_variable(exported != NULL ? exported : line, env, &cause) < 0)
-			return error_set(err, EINVAL, "%s:%d: %s", path, lines.number,
-					 cause.message);
+		if (add_variable(exported != NULL ? exported : line, env, err) < 0)
+			return error_prefix(err, -EINVAL, "%s:%d", path, lines.number);
 	}
 	return 0;
 }
@@ -47,7 +45,6 @@ int variables_from_args(const struct args *args, struct strlist *env, struct err
 {
 	cleanup_strlist struct strlist files = { 0 };
 	cleanup_strlist struct strlist assignments = { 0 };
-	struct error cause;
 	int result;
 
 	args_values(args, "env-file", &files);
@@ -56,7 +53,7 @@ int variables_from_args(const struct args *args, struct strlist *env, struct err
 		if ((result = add_file(*file, env, err)) < 0)
 			return result;
 	strlist_foreach(assignment, &assignments)
-		if (add_variable(*assignment, env, &cause) < 0)
-			return error_set(err, EINVAL, "--env: %s", cause.message);
+		if (add_variable(*assignment, env, err) < 0)
+			return error_prefix(err, -EINVAL, "--env");
 	return 0;
 }

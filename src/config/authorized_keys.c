@@ -21,8 +21,7 @@ static int line_admits(const char *line, const char *base64, const char *sandbox
 
 static bool file_admits(const char *name, const char *base64, const char *sandbox)
 {
-	cleanup_free char *path =
-		name[0] == '~' ? xprintf("%s%s", dirs_home(), name + 1) : xstrdup(name);
+	cleanup_free char *path = dirs_expand_home(name);
 	cleanup_buffer struct buffer text = { 0 };
 	struct stat status;
 	struct error err;

@@ -106,6 +106,12 @@ char *dirs_account_home(void)
 	return found != NULL && found->pw_dir[0] == '/' ? xstrdup(found->pw_dir) : NULL;
 }
 
+char *dirs_expand_home(const char *path)
+{
+	return text_after(path, "~/") != NULL ? xprintf("%s%s", dirs.home, path + 1)
+					      : xstrdup(path);
+}
+
 char *config_path(const char *name)
 {
 	return xprintf("%s/%s", dirs.config, name);

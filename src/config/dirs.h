@@ -19,6 +19,8 @@ const char *dirs_home(void);
 /* The home in the account database, which is the one that ssh uses. */
 char *dirs_account_home(void);
 
+/* Replaces a leading "~/" with dirs_home(). */
+char *dirs_expand_home(const char *path);
 char *config_path(const char *name);
 char *state_path(const char *format, ...) PRINTF_LIKE(1, 2);
 /* An installed program, found from where this one runs, so an installation can be moved. */

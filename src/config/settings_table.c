@@ -31,9 +31,19 @@ static bool is_address(const char *text)
 	return inet_pton(AF_INET, text, &address) == 1 || inet_pton(AF_INET6, text, &address) == 1;
 }
 
+static bool is_absolute(const char *text)
+{
+	return text[0] == '/';
+}
+
 static bool is_path(const char *text)
 {
-	return text[0] == '/' || text_after(text, "~/") != NULL;
+	return is_absolute(text) || text_after(text, "~/") != NULL;
+}
+
+static bool is_path_or_empty(const char *text)
+{
+	return text[0] == '\0' || is_path(text);
 }
 
 static bool is_key_or_path(const char *text)
@@ -107,5 +117,36 @@ const struct setting setting_table[SETTING_COUNT] = {
 		.type = SETTING_BOOL,
 		.initial = "false",
 		.description = "Whether events record whole commands, which can hold secrets",
+	},
+	[SETTING_TOOLCHAINS] = {
+		.key = "sandbox.toolchains",
+		.type = SETTING_BOOL,
+		.initial = "true",
+		.closed = "false",
+		.description = "Whether nvm, rustup, pyenv, uv and mise toolchains are lent",
+	},
+	[SETTING_MOUNTS] = {
+		.key = "sandbox.mounts",
+		.type = SETTING_LINES,
+		.initial = "",
+		.is_valid = is_path,
+		.expected = "PATH[:TARGET][:ro], with an absolute PATH",
+		.description = "Mounts that every new sandbox gets",
+	},
+	[SETTING_SHELL] = {
+		.key = "sandbox.shell",
+		.type = SETTING_STRING,
+		.initial = "/bin/bash",
+		.is_valid = is_absolute,
+		.expected = "an absolute path",
+		.description = "The login shell, where a sandbox has it, from its next start",
+	},
+	[SETTING_DOTFILES] = {
+		.key = "sandbox.dotfiles",
+		.type = SETTING_STRING,
+		.initial = "",
+		.is_valid = is_path_or_empty,
+		.expected = "the absolute path of a folder",
+		.description = "A folder whose contents every new home gets",
 	},
 };

@@ -8,11 +8,7 @@
 #include "config/settings.h"
 #include "policy/name.h"
 
-/*
- * ssh keeps the first value that it reads, so each of these also shuts out the user's `Host *`.
- * The algorithms are the fastest with the stock client; naming a key exchange also silences
- * OpenSSH 10's warning that it is not post-quantum.
- */
+/* ssh keeps the first value that it reads, so each of these also shuts out the user's `Host *`. */
 static const char fixed_options[] = "  ProxyUseFdpass yes\n"
 
 				    "  User agent\n"
@@ -28,10 +24,18 @@ static const char fixed_options[] = "  ProxyUseFdpass yes\n"
 				    "  ForwardX11 no\n"
 				    "  ControlMaster no\n"
 				    "  ControlPath none\n"
-				    "  Compression no\n"
-				    "  HostKeyAlgorithms ssh-ed25519\n"
-				    "  KexAlgorithms ecdh-sha2-nistp256,curve25519-sha256\n"
-				    "  Ciphers aes128-gcm@openssh.com,aes128-ctr\n";
+				    "  Compression no\n";
+
+/*
+ * Not inline, where JSch would take %h literally and offer ciphers that it lacks; ssh still gets
+ * these through the Include. paramiko needs HostName to come before the ProxyCommand.
+ * The algorithms are the fastest with the stock client; naming a key exchange also silences
+ * OpenSSH 10's warning that it is not post-quantum.
+ */
+static const char included_options[] = "  HostName %h\n"
+				       "  HostKeyAlgorithms ecdsa-sha2-nistp256,ssh-ed25519\n"
+				       "  KexAlgorithms ecdh-sha2-nistp256,curve25519-sha256\n"
+				       "  Ciphers aes128-gcm@openssh.com,aes128-ctr\n";
 
 static int check_path(const char *path, struct error *err)
 {
@@ -81,14 +85,15 @@ static int add_proxy_command(const struct ssh_alias *alias, struct buffer *text,
 }
 
 static int add_alias(const struct ssh_alias *alias, const struct strlist *sandboxes,
-		     const struct strlist *sent, struct buffer *text, struct error *err)
+		     const struct strlist *sent, bool is_inline, struct buffer *text,
+		     struct error *err)
 {
 	cleanup_free char *known_hosts = known_hosts_path(alias->via);
 
 	/* Only a quote could lead a host name out of the ProxyCommand's '%h', so none matches. */
 	buffer_printf(text, "Host %s \"!*'*\"\n", alias->pattern);
-	/* paramiko expands tokens in the order of the lines, so this comes first. */
-	buffer_add_string(text, "  HostName %h\n");
+	if (!is_inline)
+		buffer_add_string(text, included_options);
 	if (add_proxy_command(alias, text, err) < 0)
 		return -EINVAL;
 	buffer_add_string(text, "  UserKnownHostsFile \"");
@@ -107,7 +112,7 @@ static int add_alias(const struct ssh_alias *alias, const struct strlist *sandbo
 	return 0;
 }
 
-static int add_aliases(const struct ssh_setup *setup, const struct strlist *sent,
+static int add_aliases(const struct ssh_setup *setup, const struct strlist *sent, bool is_inline,
 		       struct buffer *text, struct error *err)
 {
 	cleanup_strlist struct strlist sandboxes = { 0 };
@@ -116,7 +121,7 @@ static int add_aliases(const struct ssh_setup *setup, const struct strlist *sent
 
 	DL_FOREACH(setup->aliases, alias)
 		if (result == 0)
-			result = add_alias(alias, &sandboxes, sent, text, err);
+			result = add_alias(alias, &sandboxes, sent, is_inline, text, err);
 	return result;
 }
 
@@ -127,7 +132,7 @@ int ssh_render_config(const struct ssh_setup *setup, struct buffer *text, struct
 
 	settings_load(&settings, &reported_elsewhere);
 	buffer_add_string(text, "# Written by sbx, which replaces any edit.\n");
-	return add_aliases(setup, &settings.values[SETTING_ACCEPT_ENV], text, err);
+	return add_aliases(setup, &settings.values[SETTING_ACCEPT_ENV], false, text, err);
 }
 
 int ssh_render_block(const struct ssh_setup *setup, bool inline_hosts, struct buffer *text,
@@ -147,7 +152,7 @@ int ssh_render_block(const struct ssh_setup *setup, bool inline_hosts, struct bu
 		      path);
 	if (result < 0 || !inline_hosts)
 		return result;
-	result = add_aliases(setup, &nothing_sent, text, err);
+	result = add_aliases(setup, &nothing_sent, true, text, err);
 	/* Gives the user's leading lines, which have no Host of their own, back to every host. */
 	buffer_add_string(text, "Host *\n");
 	return result;

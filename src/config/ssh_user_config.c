@@ -24,17 +24,14 @@ int ssh_user_config_read(const struct ssh_setup *setup, const char *path,
 	cleanup_free char *ours = ssh_setup_config_path();
 	bool inline_hosts = strlist_contains(&setup->inlined, path);
 	bool needs_block = strlist_contains(&setup->configs, path);
-	struct error cause;
 	int result = file_read(path, MAX_SIZE, &config->current, err);
 
 	config->exists = result != -ENOENT;
 	if (result < 0 && config->exists)
 		return result;
-	config->block_count = ssh_block_strip(&config->current, &config->rest, &cause);
+	config->block_count = ssh_block_strip(&config->current, &config->rest, err);
 	if (config->block_count < 0)
-		return error_remedy(
-			err, error_set(err, EINVAL, "cannot edit %s: %s", path, cause.message),
-			"%s", cause.remedy);
+		return error_prefix(err, config->block_count, "cannot edit %s", path);
 	if (needs_block &&
 	    (result = ssh_render_block(setup, inline_hosts, &config->lines, err)) < 0)
 		return result;

@@ -2,9 +2,11 @@
 
 #include <unistd.h>
 
+#include "base/helper.h"
 #include "base/socket.h"
 #include "config/dirs.h"
 #include "control/daemon.h"
+#include "sandbox/bridge.h"
 #include "sandbox/protocol.h"
 
 /* Longer than the daemon waits for a sandbox, so that its report of one arrives. */
@@ -49,7 +51,9 @@ static int exchange(struct control *control, const struct message *request, stru
 	int result;
 
 	buffer_add(&copy.body, request->body.data, request->body.size);
-	result = wire_call(&control->wire, &copy, &control->reply, timeout_ms);
+	/* If this fails, a daemon that refused us has left its reason to be read. */
+	wire_send(&control->wire, &copy);
+	result = helper_await(&control->wire, &control->reply, timeout_ms);
 	if (result == -ETIMEDOUT)
 		return error_remedy(err,
 				    error_set(err, ETIMEDOUT,
@@ -60,7 +64,7 @@ static int exchange(struct control *control, const struct message *request, stru
 		return error_remedy(
 			err, error_set(err, -result, "lost the daemon: %s", strerror(-result)),
 			"see: sbx daemon logs");
-	return control->reply.type == CONTROL_DONE ? 0 : message_to_error(&control->reply, err);
+	return control->reply.type == MESSAGE_DONE ? 0 : message_to_error(&control->reply, err);
 }
 
 static int call(struct control *control, struct message *request, bool start, struct error *err)
@@ -94,6 +98,7 @@ int control_attach(const char *name, struct wire *init, int *lease, struct error
 	struct message request = { .type = CONTROL_ATTACH };
 	int result;
 
+	bridge_note_agent(name, false);
 	message_add_string(&request, CONTROL_FIELD_NAME, name);
 	result = control_call(&control, request, err);
 	if (result < 0)

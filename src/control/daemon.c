@@ -1,81 +1,25 @@
 #include "control/daemon.h"
 
-#include <fcntl.h>
 #include <sys/pidfd.h>
 #include <unistd.h>
 
 #include "base/lock.h"
 #include "base/process.h"
 #include "base/socket.h"
-#include "base/wire.h"
 #include "config/dirs.h"
-#include "config/log.h"
+#include "config/invocation.h"
 #include "control/protocol.h"
 
 #define START_LOCK "start.lock"
 #define START_TIMEOUT_MS 10000
 #define STOP_GRACE_MS 3000
 
-struct invocation {
-	struct strlist argv;
-	struct strlist env;
-};
-
-static void invocation_free(struct invocation *invocation)
-{
-	strlist_free(&invocation->argv);
-	strlist_free(&invocation->env);
-}
-
-static struct invocation daemon_invocation(void)
-{
-	struct invocation invocation = { 0 };
-
-	strlist_take(&invocation.argv, program_path("sbxd"));
-	strlist_take(&invocation.argv, xprintf("--config-dir=%s", dirs_config()));
-	strlist_take(&invocation.argv, xprintf("--state-dir=%s", dirs_state()));
-	strlist_take(&invocation.env, xprintf("HOME=%s", dirs_home()));
-	strlist_add(&invocation.env, "PATH=/usr/local/bin:/usr/bin:/bin");
-	return invocation;
-}
-
-/* The daemon reports on its stdout, once it listens or has failed. */
-static int await_ready(struct wire *report, struct error *err)
-{
-	cleanup_message struct message message = { 0 };
-	int result = wire_wait(report, &message, START_TIMEOUT_MS);
-
-	if (result < 0)
-		return error_remedy(err, error_set(err, EIO, "the daemon did not start"),
-				    "see: sbx daemon logs");
-	return message.type == CONTROL_DONE ? 0 : message_to_error(&message, err);
-}
-
 static int spawn_detached(struct error *err)
 {
-	cleanup_free char *log_path = state_path(LOG_FILE);
-	cleanup_close int log = open(log_path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
-	cleanup_wire struct wire report = WIRE_CLOSED;
-	struct invocation invocation;
-	int ends[2], result;
-	pid_t pid;
+	cleanup_invocation struct invocation daemon = invocation_of("sbxd");
 
-	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-		return error_errno(err, "cannot start the daemon");
-	wire_open(&report, ends[0], CONTROL_MAX_MESSAGE);
-	invocation = daemon_invocation();
-	strlist_add(&invocation.argv, "--detach");
-	result = process_spawn(&(struct process_options){ .argv = invocation.argv.items,
-							  .env = invocation.env.items,
-							  .stdio = { -1, ends[1], log },
-							  .detach = true },
-			       &pid, err);
-	close(ends[1]);
-	invocation_free(&invocation);
-	if (result < 0)
-		return result;
-	process_wait(pid);
-	return await_ready(&report, err);
+	strlist_add(&daemon.argv, "--detach");
+	return invocation_run_detached(&daemon, NULL, err);
 }
 
 static int lock_starting(struct error *err)
@@ -101,14 +45,11 @@ int daemon_start(struct error *err)
 
 int daemon_exec(struct error *err)
 {
-	struct invocation invocation = daemon_invocation();
-	int result;
+	cleanup_invocation struct invocation daemon = invocation_of("sbxd");
 
 	process_reset_signals();
-	execve(invocation.argv.items[0], invocation.argv.items, invocation.env.items);
-	result = error_errno(err, "cannot run %s", invocation.argv.items[0]);
-	invocation_free(&invocation);
-	return result;
+	execve(daemon.argv.items[0], daemon.argv.items, daemon.env.items);
+	return error_errno(err, "cannot run %s", daemon.argv.items[0]);
 }
 
 static size_t each_daemon(void (*visit)(int64_t pid, void *context), void *context)

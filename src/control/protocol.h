@@ -1,5 +1,6 @@
 /*
- * The daemon's socket. A client sends one request and gets CONTROL_DONE or MESSAGE_FAILED.
+ * The daemon's socket. A client sends one request and gets MESSAGE_DONE or MESSAGE_FAILED, after
+ * MESSAGE_PROGRESS if a sandbox is slow to start.
  * Programs of different versions meet here during an upgrade, so numbers keep their meaning.
  */
 #pragma once
@@ -20,7 +21,6 @@
 #define DAEMON_SIGNAL_DRAIN SIGUSR2  /* Make way for a successor, and exit after the last one. */
 
 enum control_message {
-	CONTROL_DONE = 1,
 	/* Reply: VERSION, HOST_KEY, and TCP_ADDRESS if it listens. */
 	CONTROL_STATUS = 2,
 	/* NAME, CLIENT_PID, TERMINAL_KEYS. Reply: HOST_KEY; the socket then carries SSH. */
@@ -35,7 +35,7 @@ enum control_field {
 	CONTROL_FIELD_NAME = 1,
 	CONTROL_FIELD_CLIENT_PID = 2,
 	CONTROL_FIELD_TERMINAL_KEYS = 3,
-	CONTROL_FIELD_HOST_KEY = 4, /* "TYPE BASE64" */
+	CONTROL_FIELD_HOST_KEY = 4, /* "TYPE BASE64", separated by commas. */
 	CONTROL_FIELD_VERSION = 5,
 	CONTROL_FIELD_TCP_ADDRESS = 6,
 };

@@ -1,7 +1,6 @@
 /* sbxd: one for each user, started on demand by sbx. Sandboxes outlive it. */
 #include <config.h>
 #include <fcntl.h>
-#include <getopt.h>
 #include <limits.h>
 #include <malloc.h>
 #include <sodium.h>
@@ -9,10 +8,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/helper.h"
 #include "base/lock.h"
 #include "base/process.h"
-#include "base/wire.h"
 #include "config/dirs.h"
+#include "config/invocation.h"
 #include "config/log.h"
 #include "control/protocol.h"
 #include "daemon/reload.h"
@@ -96,7 +96,7 @@ static int start(struct error *err)
 		uv_signal_init(&self.loop, &self.signals[i]);
 		uv_signal_start(&self.signals[i], on_signal, handled_signals[i]);
 	}
-	if ((result = become_current(err)) < 0 || (result = host_key_load(err)) < 0 ||
+	if ((result = become_current(err)) < 0 || (result = host_keys_load(err)) < 0 ||
 	    (result = server_start(note_idle, err)) < 0)
 		return result;
 	/* The lease is never closed: it lasts exactly as long as the process. */
@@ -119,7 +119,7 @@ static void finish(void)
 	for (size_t i = 0; i < ARRAY_SIZE(handled_signals); i++)
 		uv_unref((uv_handle_t *)&self.signals[i]);
 	uv_run(&self.loop, UV_RUN_DEFAULT);
-	host_key_unload();
+	host_keys_unload();
 	log_line("sbxd stopped, pid %d", getpid());
 }
 
@@ -139,8 +139,7 @@ static void prepare_process(void)
 static void report(bool detached, int result, const struct error *err)
 {
 	if (detached) {
-		wire_post(STDOUT_FILENO, result < 0 ? message_from_error(0, result, err)
-						    : (struct message){ .type = CONTROL_DONE });
+		helper_finish(result, err);
 		dup2(STDIN_FILENO, STDOUT_FILENO);
 	} else if (result < 0) {
 		error_print("error", err);
@@ -151,32 +150,17 @@ static void report(bool detached, int result, const struct error *err)
 
 int main(int argc, char **argv)
 {
-	static const struct option options[] = {
-		{ "config-dir", required_argument, NULL, 'c' },
-		{ "state-dir", required_argument, NULL, 's' },
-		{ "detach", no_argument, NULL, 'd' },
-		{ 0 },
-	};
-	const char *config = NULL, *state = NULL;
-	bool detach = false;
 	struct error err;
-	int option, result;
-	pid_t child;
+	int result = invocation_accept(&argc, &argv, &err);
+	bool detach = argc == 1 && streq(argv[0], "--detach");
 
-	while ((option = getopt_long(argc, argv, "", options, NULL)) != -1 && option != '?') {
-		config = option == 'c' ? optarg : config;
-		state = option == 's' ? optarg : state;
-		detach = detach || option == 'd';
-	}
-	if (option == '?' || optind < argc) {
+	if (argc > 0 && !detach) {
 		fputs(USAGE, stderr);
 		return 2;
 	}
 	prepare_process();
-	/* So that our starter has no child to wait for, and we can never gain a terminal. */
-	if (detach && (child = fork()) != 0)
-		_exit(child < 0);
-	result = dirs_init(config, state, &err);
+	if (detach)
+		helper_detach();
 	if (result == 0)
 		result = start(&err);
 	report(detach, result, &err);

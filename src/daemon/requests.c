@@ -65,10 +65,17 @@ static void reply_failure(void *client, int result, const struct error *err)
 static void on_attached(void *context)
 {
 	struct client *client = context;
-	struct message done = { .type = CONTROL_DONE };
+	struct message done = { .type = MESSAGE_DONE };
 
 	link_hand_over(client->link, &done);
 	reply(client, done);
+}
+
+static void on_progress(void *context, const char *text)
+{
+	const struct client *client = context;
+
+	wire_post(client->wire.fd, message_from_progress(text));
 }
 
 static void admit_ssh(struct client *client, const char *name, const struct message *request)
@@ -87,10 +94,10 @@ static void admit_ssh(struct client *client, const char *name, const struct mess
 
 static struct message status(void)
 {
-	struct message done = { .type = CONTROL_DONE };
+	struct message done = { .type = MESSAGE_DONE };
 
 	message_add_string(&done, CONTROL_FIELD_VERSION, PACKAGE_VERSION);
-	message_add_string(&done, CONTROL_FIELD_HOST_KEY, host_key_public());
+	message_add_string(&done, CONTROL_FIELD_HOST_KEY, host_keys_public());
 	message_add_string(&done, CONTROL_FIELD_TCP_ADDRESS, tcp_address());
 	return done;
 }
@@ -98,6 +105,7 @@ static struct message status(void)
 static int serve(struct client *client, const struct message *request, struct error *err)
 {
 	static const struct link_handler attaching = { .ready = on_attached,
+						       .progress = on_progress,
 						       .lost = reply_failure };
 	const char *name = message_string(request, CONTROL_FIELD_NAME);
 	int result;

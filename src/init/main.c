@@ -10,10 +10,13 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include "base/path.h"
 #include "base/process.h"
 #include "base/socket.h"
+#include "init/copy.h"
 #include "init/program.h"
 #include "init/spawn.h"
+#include "init/sudo.h"
 #include "sandbox/protocol.h"
 
 static bool stopping;
@@ -55,6 +58,10 @@ int main(int argc, char **argv)
 	struct source signals = { .ready = on_signal };
 	sigset_t all;
 
+	if (argc > 0 && streq(path_last(argv[0]), path_last(INIT_SUDO)))
+		return sudo_main(argc, argv);
+	if (argc > 0 && streq(argv[0], INIT_COPY))
+		return copy_main(argc, argv);
 	if (argc != 2 || getpid() != 1) {
 		fputs("sbx-init is run by sbx-launch\n", stderr);
 		return 2;

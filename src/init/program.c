@@ -10,12 +10,6 @@
 /* What programs that use select() expect. They may raise it themselves. */
 #define USUAL_FILE_LIMIT 1024
 
-static const char *const sftp_servers[] = {
-	"/usr/lib/openssh/sftp-server", "/usr/libexec/openssh/sftp-server",
-	"/usr/lib/ssh/sftp-server",     "/usr/libexec/ssh/sftp-server",
-	"/usr/libexec/sftp-server",
-};
-
 static const char *workspace = "/";
 
 void program_set_workspace(const char *path)
@@ -49,13 +43,21 @@ static void enter_directory(const char *wanted)
 	}
 }
 
-static const char *find_sftp_server(void)
+static void choose_sftp_server(struct strlist *argv)
 {
+	static const char *const servers[] = { INIT_SFTP_SERVERS };
 	struct error err;
 
-	for (size_t i = 0; i < ARRAY_SIZE(sftp_servers); i++)
-		if (access(sftp_servers[i], X_OK) == 0)
-			return sftp_servers[i];
+	for (size_t i = 0; i < ARRAY_SIZE(servers) && argv->count == 0; i++)
+		if (access(servers[i], X_OK) == 0)
+			strlist_add(argv, servers[i]);
+	if (argv->count == 0 && access(INIT_LENT_SFTP, F_OK) == 0)
+		strlist_split(argv,
+			      INIT_LENT_SFTP "/loader --library-path " INIT_LENT_SFTP
+					     " " INIT_LENT_SFTP "/sftp-server",
+			      " ");
+	if (argv->count > 0)
+		return;
 	error_remedy(&err, error_set(&err, ENOENT, "OpenSSH's sftp-server is not installed"),
 		     "install it on the host; Debian's package is openssh-sftp-server");
 	fail(&err, 127);
@@ -77,7 +79,7 @@ static const char *choose_program(const struct message *request, struct strlist 
 		return shell;
 	case INIT_RUN_SFTP:
 		/* No shell runs first, so a start-up file that prints cannot corrupt the stream. */
-		strlist_add(argv, find_sftp_server());
+		choose_sftp_server(argv);
 		return argv->items[0];
 	default:
 		message_strings(request, INIT_FIELD_ARGUMENT, argv);

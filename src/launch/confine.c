@@ -1,11 +1,17 @@
 #include "launch/confine.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <seccomp.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+
+#include "launch/landlock.h"
+
+#define DEFAULT_PROCESS_LIMIT 8192
 
 /* Calls newer than some libseccomp versions. Every current architecture numbers them alike. */
 #define SYSCALL_FCHMODAT2 452
@@ -103,7 +109,52 @@ static bool add_root_rules(scmp_filter_ctx filter)
 	return ok;
 }
 
-int confine(const struct identity *identity, struct error *err)
+/* Without namespaces or mounts, most of the kernel's privileged code is out of reach. */
+static bool add_strict_rules(scmp_filter_ctx filter)
+{
+	static const int calls[] = {
+		SCMP_SYS(unshare),
+		SCMP_SYS(setns),
+		SCMP_SYS(mount),
+		SCMP_SYS(umount2),
+		SCMP_SYS(pivot_root),
+		SCMP_SYS(chroot),
+		SCMP_SYS(fsopen),
+		SCMP_SYS(fspick),
+		SCMP_SYS(open_tree),
+		SCMP_SYS(move_mount),
+		SCMP_SYS(ptrace),
+		SCMP_SYS(process_vm_readv),
+		SCMP_SYS(process_vm_writev),
+		SCMP_SYS(pidfd_getfd),
+		SCMP_SYS(modify_ldt),
+	};
+	/* A filter cannot read clone3's flags. Programs fall back to clone. */
+	bool ok =
+		deny(filter, ENOSYS, SCMP_SYS(clone3), 0, NULL) &&
+		deny(filter, EPERM, SCMP_SYS(clone), 1, &HAS_BITS(0, CLONE_NEWUSER)) &&
+		deny(filter, EAFNOSUPPORT, SCMP_SYS(socket), 1, &SCMP_A0(SCMP_CMP_GT, AF_NETLINK));
+
+	for (size_t i = 0; i < ARRAY_SIZE(calls); i++)
+		ok = ok && deny(filter, EPERM, calls[i], 0, NULL);
+	return ok;
+}
+
+static int limit_processes(const struct limits *limits, struct error *err)
+{
+	rlim_t wanted = limits->pids > DEFAULT_PROCESS_LIMIT ? limits->pids : DEFAULT_PROCESS_LIMIT;
+	struct rlimit limit;
+
+	/* The kernel counts this for each user namespace, and so for each sandbox. */
+	if (getrlimit(RLIMIT_NPROC, &limit) == 0) {
+		limit.rlim_cur = limit.rlim_max = wanted < limit.rlim_max ? wanted : limit.rlim_max;
+		if (setrlimit(RLIMIT_NPROC, &limit) == 0)
+			return 0;
+	}
+	return error_errno(err, "cannot limit the sandbox's processes");
+}
+
+static int filter_calls(const struct sandbox *sandbox, const struct owner *owner, struct error *err)
 {
 	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
 	unsigned long capability = 0;
@@ -116,12 +167,22 @@ int confine(const struct identity *identity, struct error *err)
 	 */
 	ok = errno == EINVAL && filter != NULL &&
 	     seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ERRNO(ENOSYS)) == 0 &&
-	     add_common_rules(filter) && (!identity->from_root || add_root_rules(filter)) &&
-	     seccomp_load(filter) == 0;
+	     add_common_rules(filter) && (!owner->for_root || add_root_rules(filter)) &&
+	     (!sandbox->strict || add_strict_rules(filter)) && seccomp_load(filter) == 0;
 	seccomp_release(filter);
 	if (!ok)
 		return error_remedy(
 			err, error_set(err, ENOTSUP, "cannot install the sandbox's seccomp filter"),
 			"sbx needs a kernel with CONFIG_SECCOMP_FILTER");
 	return 0;
+}
+
+int confine(const struct sandbox *sandbox, const struct owner *owner, struct error *err)
+{
+	int result;
+
+	if ((result = limit_processes(&sandbox->limits, err)) < 0 ||
+	    (sandbox->strict && (result = landlock_restrict(sandbox, err)) < 0))
+		return result;
+	return filter_calls(sandbox, owner, err);
 }

@@ -1,6 +1,7 @@
-/* The last steps before init runs: no capabilities, no new privileges, and a seccomp filter. */
+/* The last steps before init runs: no capabilities, no new privileges, limits and filters. */
 #pragma once
 
-#include "launch/identity.h"
+#include "sandbox/owner.h"
+#include "sandbox/record.h"
 
-int confine(const struct identity *identity, struct error *err);
+int confine(const struct sandbox *sandbox, const struct owner *owner, struct error *err);

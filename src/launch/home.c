@@ -1,51 +1,72 @@
 #include "launch/home.h"
 
-#include <fcntl.h>
-#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/file.h"
-#include "sandbox/record.h"
+#include "base/pack.h"
+#include "base/path.h"
+#include "base/progress.h"
+#include "base/tree.h"
+#include "config/dirs.h"
+#include "launch/base.h"
+#include "sandbox/guard.h"
+#include "sandbox/owner.h"
 #include "sandbox/scratch.h"
 
-#define SKELETON "/etc/skel"
-
-static int copy_start_file(const char *name, int home, const struct identity *identity,
-			   struct error *err)
+/* A dotfiles folder is often a repository, whose config can hold a token. */
+static bool is_wanted(const struct walk_entry *entry, void *context)
 {
-	cleanup_free char *source = xprintf(SKELETON "/%s", name);
-	cleanup_buffer struct buffer text = { 0 };
-	cleanup_close int copy = -1;
-	struct stat status;
+	(void)context;
+	progress_report("Making the sandbox's home");
+	return !streq(entry->name, ".git");
+}
 
-	if (stat(source, &status) < 0 || !(status.st_mode & S_IROTH) ||
-	    file_read(source, MIB, &text, err) < 0)
+/* An image may have put the agent's tools in its home already. */
+static int copy_start_files(const struct layout *layout, int home, struct error *err)
+{
+	static const char *const sources[] = { "/etc/skel", SANDBOX_HOME };
+	cleanup_free char *root = layout->base != NULL ? xprintf("%s/" BASE_ROOT, layout->base)
+						       : template_path(layout->image->id, "root");
+	int result = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(sources) && result == 0; i++) {
+		cleanup_free char *path = xprintf("%s%s", root, sources[i]);
+		cleanup_close int source = tree_open_host(path, O_PATH | O_DIRECTORY);
+
+		if (source >= 0)
+			result = pack_copy(source, ".", is_wanted, NULL, home, ".", err);
+	}
+	return result;
+}
+
+static int copy_dotfiles(const char *setting, int home, struct error *err)
+{
+	cleanup_free char *named = dirs_expand_home(setting);
+	cleanup_free char *path = path_resolve(named);
+	int result;
+
+	if (setting[0] == '\0')
 		return 0;
-	copy = openat(home, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
-	if (copy < 0 || fd_write_all(copy, text.data, text.size) < 0 ||
-	    fchown(copy, identity->uid, identity->gid) < 0)
-		return error_errno(err, "cannot copy %s to the sandbox's home", source);
+	if ((result = guard_copy(path, err)) < 0 ||
+	    (result = pack_copy(AT_FDCWD, path, is_wanted, NULL, home, ".", err)) < 0)
+		return error_remedy(err, result, "correct the setting sandbox.dotfiles");
 	return 0;
 }
 
-int home_prepare(const char *name, const struct identity *identity, struct error *err)
+int home_prepare(const struct layout *layout, struct error *err)
 {
-	cleanup_free char *home = sandbox_path(name, "home");
+	cleanup_free char *home = sandbox_path(layout->sandbox->name, "home");
 	cleanup_scratch struct scratch draft = SCRATCH_NONE;
-	cleanup_strlist struct strlist files = { 0 };
 	int result;
 
 	if (access(home, F_OK) == 0)
 		return 0;
 	if ((result = scratch_make(&draft, err)) < 0 ||
-	    (result = file_list(SKELETON, &files, err)) < 0)
+	    (result = copy_start_files(layout, draft.lock, err)) < 0 ||
+	    (result = copy_dotfiles(settings_string(layout->settings, SETTING_DOTFILES), draft.lock,
+				    err)) < 0 ||
+	    (result = owner_give(draft.path, err)) < 0)
 		return result;
-	strlist_foreach(file, &files)
-		if ((result = copy_start_file(*file, draft.lock, identity, err)) < 0)
-			return result;
-	if (chown(draft.path, identity->uid, identity->gid) < 0 || chmod(draft.path, 0755) < 0 ||
-	    rename(draft.path, home) < 0)
-		return error_errno(err, "cannot make %s", home);
-	return 0;
+	return chmod(draft.path, 0755) < 0 ? error_errno(err, "cannot make %s", home)
+					   : scratch_commit(&draft, home, err);
 }

@@ -1,7 +1,7 @@
 /* A sandbox's persistent home. */
 #pragma once
 
-#include "launch/identity.h"
+#include "launch/layout.h"
 
-/* On the first start, makes it from the host's /etc/skel, whole or not at all. */
-int home_prepare(const char *name, const struct identity *identity, struct error *err);
+/* On the first start, makes it from /etc/skel and the user's dotfiles, whole or not at all. */
+int home_prepare(const struct layout *layout, struct error *err);

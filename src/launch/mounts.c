@@ -1,15 +1,17 @@
 #include "launch/mounts.h"
 
-#include <fcntl.h>
+#include <grp.h>
+#include <stdio.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
-#include <utlist.h>
 
 #include "base/file.h"
 #include "base/path.h"
 #include "base/tree.h"
+#include "launch/userns.h"
+#include "sandbox/layer.h"
 
 static unsigned attributes_of(unsigned flags)
 {
@@ -21,8 +23,7 @@ static int open_source(struct step *step, struct error *err)
 {
 	struct mount_attr attributes = { .attr_set = attributes_of(step->flags),
 					 .propagation = MS_PRIVATE };
-	cleanup_close int host = open("/", O_PATH | O_CLOEXEC);
-	cleanup_close int source = tree_open(host, step->source, O_PATH);
+	cleanup_close int source = tree_open_host(step->source, O_PATH);
 
 	if (source < 0 && errno == ELOOP)
 		return error_remedy(
@@ -34,38 +35,69 @@ static int open_source(struct step *step, struct error *err)
 	if (source < 0)
 		return error_remedy(err, error_errno(err, "cannot mount %s", step->source),
 				    "put it back, or remove the sandbox with sbx rm");
-	step->tree = open_tree(source, "",
-			       OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH | AT_RECURSIVE);
-	if (step->tree < 0 || mount_setattr(step->tree, "", AT_EMPTY_PATH | AT_RECURSIVE,
-					    &attributes, sizeof(attributes)) < 0)
-		return identity_explain(error_errno(err, "cannot mount %s", step->source), err);
+	step->fd = open_tree(source, "",
+			     OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH | AT_RECURSIVE);
+	if (step->fd < 0 || mount_setattr(step->fd, "", AT_EMPTY_PATH | AT_RECURSIVE, &attributes,
+					  sizeof(attributes)) < 0)
+		return userns_explain(error_errno(err, "cannot mount %s", step->source), err);
 	return 0;
 }
 
-int mounts_open_workspaces(struct plan *plan, const struct identity *identity, struct error *err)
+static int open_mapped(struct step *step, const struct owner *owner, struct error *err)
 {
+	int result = open_source(step, err);
+
+	if (result == 0)
+		result = userns_map_tree(owner, step->fd, step->source, err);
+	if (result == 0 || !(step->flags & STEP_OPTIONAL))
+		return result;
+	/* It is then lent without the mapping, and what every user may read still works. */
+	close_fd(&step->fd);
+	return 0;
+}
+
+int mounts_prepare(const char *name, struct plan *plan, const struct owner *owner,
+		   struct error *err)
+{
+	cleanup_free char *empty = sandbox_path(name, PLAN_EMPTY_FILE);
+	cleanup_close int made = open(empty, O_RDONLY | O_CREAT | O_CLOEXEC, 0444);
 	struct step *step;
 	int result = 0;
 
-	DL_FOREACH(plan->steps, step)
-		if (result == 0 && (step->flags & STEP_WORKSPACE) &&
-		    (result = open_source(step, err)) == 0)
-			result = identity_map_tree(identity, step->tree, step->source, err);
+	if (owner->for_root && setgroups(0, NULL) < 0)
+		return userns_explain(error_errno(err, "cannot drop root's groups"), err);
+	for (step = plan->steps; step != NULL && result == 0; step = step->next) {
+		if (step->kind == STEP_OVERLAY)
+			result = layer_prepare(name, step->target, err);
+		else if (owner->for_root && (step->flags & STEP_MAP_OWNER))
+			result = open_mapped(step, owner, err);
+	}
 	return result;
 }
 
-int mounts_open_sources(struct plan *plan, struct error *err)
+static int open_layers(struct step *step, struct error *err)
 {
-	struct step *step;
-	int result = 0;
+	for (size_t i = 0; i < step->lowers.count; i++)
+		step->lower_fds[i] = tree_open_host(step->lowers.items[i], O_PATH | O_DIRECTORY);
+	step->fd = tree_open_host(step->source, O_PATH);
+	return step->fd < 0 ? error_errno(err, "cannot open %s", step->source) : 0;
+}
 
+int mounts_open(struct plan *plan, struct error *err)
+{
 	if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
-		return identity_explain(error_errno(err, "cannot use the sandbox's namespaces"),
-					err);
-	DL_FOREACH(plan->steps, step)
-		if (result == 0 && step->kind == STEP_BIND && step->tree < 0)
+		return userns_explain(error_errno(err, "cannot use the sandbox's namespaces"), err);
+	for (struct step *step = plan->steps; step != NULL; step = step->next) {
+		int result = 0;
+
+		if (step->kind == STEP_OVERLAY)
+			result = open_layers(step, err);
+		else if (step->kind == STEP_BIND && step->fd < 0)
 			result = open_source(step, err);
-	return result;
+		if (result < 0 && !(step->flags & STEP_OPTIONAL))
+			return result;
+	}
+	return 0;
 }
 
 /* The functions from here to apply() return -1 and set errno. */
@@ -90,16 +122,39 @@ static int new_filesystem(const char *type, const char *options, unsigned flags)
 	return fsmount(context, FSMOUNT_CLOEXEC, attributes_of(flags));
 }
 
-static int attach(int root, int tree, const char *target)
+/* Layers are named by descriptor, since the agent may be unable to reach them by path. */
+static int new_overlay(int root, const struct step *step)
+{
+	cleanup_close int target =
+		step->flags & STEP_OVER_TARGET ? tree_open(root, step->target, O_PATH) : -1;
+	int lowers[] = { step->lower_fds[0], step->lower_fds[1], target };
+	cleanup_buffer struct buffer options = { 0 };
+	const char *separator = "";
+
+	buffer_printf(
+		&options,
+		"userxattr,upperdir=/proc/self/fd/%d/upper,workdir=/proc/self/fd/%d/work,lowerdir=",
+		step->fd, step->fd);
+	for (size_t i = 0; i < ARRAY_SIZE(lowers); i++) {
+		if (lowers[i] >= 0) {
+			buffer_printf(&options, "%s/proc/self/fd/%d", separator, lowers[i]);
+			separator = ":";
+		}
+	}
+	return new_filesystem("overlay", options.data, step->flags);
+}
+
+static int attach(int root, int tree, const struct step *step)
 {
 	cleanup_close int point = -1;
 	struct stat status;
 
 	if (tree < 0 || fstat(tree, &status) < 0)
 		return -1;
-	point = tree_make(root, target, S_ISDIR(status.st_mode));
+	point = step->flags & STEP_MASK ? tree_open(root, step->target, O_PATH)
+					: tree_make(root, step->target, S_ISDIR(status.st_mode));
 	if (point < 0)
-		return -1;
+		return (step->flags & STEP_MASK) && errno == ENOENT ? 0 : -1;
 	return move_mount(tree, "", point, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH);
 }
 
@@ -125,35 +180,56 @@ static int apply(int root, const struct step *step)
 	cleanup_close int tree = -1;
 
 	if (step->kind == STEP_BIND)
-		return attach(root, step->tree, step->target);
-	if (step->kind != STEP_FILESYSTEM)
+		return attach(root, step->fd, step);
+	if (step->kind != STEP_FILESYSTEM && step->kind != STEP_OVERLAY)
 		return make_entry(root, step);
-	tree = new_filesystem(step->source, step->options, step->flags);
-	return attach(root, tree, step->target);
+	tree = step->kind == STEP_OVERLAY
+		       ? new_overlay(root, step)
+		       : new_filesystem(step->source, step->options, step->flags);
+	return attach(root, tree, step);
+}
+
+int mounts_apply(int root, const struct step *steps, struct error *err)
+{
+	for (const struct step *step = steps; step != NULL; step = step->next) {
+		int result;
+
+		if (apply(root, step) == 0)
+			continue;
+		if (step->kind == STEP_OVERLAY)
+			dprintf(STDERR_FILENO,
+				"%s stays read-only: no overlay can be mounted on it\n",
+				step->target);
+		if (step->flags & STEP_OPTIONAL)
+			continue;
+		if (errno != ELOOP && errno != ENOTDIR && errno != EISDIR)
+			return userns_explain(
+				error_errno(err, "cannot set up %s in the sandbox", step->target),
+				err);
+		result = error_set(
+			err, ELOOP,
+			"cannot mount %s: a symbolic link or a file in the sandbox is in the way",
+			step->target);
+		return error_remedy(err, result,
+				    "if it is not in a workspace, sbx reset-root removes it");
+	}
+	return 0;
 }
 
 int mounts_enter(const struct plan *plan, struct error *err)
 {
-	struct mount_attr read_only = { .attr_set = MOUNT_ATTR_RDONLY };
-	cleanup_close int root = new_filesystem("tmpfs", "mode=0755", 0);
-	const struct step *step;
+	cleanup_close int root = new_overlay(-1, plan->steps);
+	int result;
 
 	if (root < 0 || move_mount(root, "", AT_FDCWD, "/", MOVE_MOUNT_F_EMPTY_PATH) < 0)
-		return identity_explain(error_errno(err, "cannot make the sandbox's root"), err);
-	DL_FOREACH(plan->steps, step) {
-		if (apply(root, step) == 0 || (step->flags & STEP_OPTIONAL))
-			continue;
-		if (errno == ELOOP)
-			return error_set(
-				err, ELOOP,
-				"cannot mount %s: a symbolic link in the sandbox is in the way",
-				step->target);
-		return identity_explain(
-			error_errno(err, "cannot set up %s in the sandbox", step->target), err);
-	}
-	if (mount_setattr(root, "", AT_EMPTY_PATH, &read_only, sizeof(read_only)) < 0 ||
-	    fchdir(root) < 0 || syscall(SYS_pivot_root, ".", ".") < 0 ||
+		return error_remedy(err, error_errno(err, "cannot mount the sandbox's root"),
+				    "its layer, %s, must be on a local file system such as ext4, "
+				    "XFS or Btrfs; XDG_STATE_HOME moves it",
+				    plan->steps->source);
+	if ((result = mounts_apply(root, plan->steps->next, err)) < 0)
+		return result;
+	if (fchdir(root) < 0 || syscall(SYS_pivot_root, ".", ".") < 0 ||
 	    umount2(".", MNT_DETACH) < 0 || chdir("/") < 0)
-		return identity_explain(error_errno(err, "cannot enter the sandbox's root"), err);
+		return userns_explain(error_errno(err, "cannot enter the sandbox's root"), err);
 	return 0;
 }

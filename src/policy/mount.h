@@ -10,6 +10,19 @@ struct mount_guards {
 	struct strlist programs; /* No writable mount may contain one. */
 };
 
+/* PATH[:TARGET][:ro], as typed. The strings are allocated; `target` is NULL if none was given. */
+struct mount_spec {
+	char *source;
+	char *target;
+	bool read_only;
+};
+
+struct mount_spec mount_parse(const char *text);
 int mount_check(const struct mount_guards *guards, const char *source, const char *target,
 		bool writable, struct error *err);
+/*
+ * Whether --hide covers a path within a workspace. As in .gitignore, a pattern without a slash
+ * matches a name at any depth, and one with a slash matches from the top.
+ */
+bool mount_is_hidden(const struct strlist *patterns, const char *path);
 void mount_guards_free(struct mount_guards *guards);

@@ -10,6 +10,7 @@
 #include "control/client.h"
 #include "proxy/handover.h"
 #include "proxy/via.h"
+#include "sandbox/bridge.h"
 #include "sandbox/request.h"
 
 /* libssh cannot read the modes that ssh sends. We run before ssh makes its terminal raw. */
@@ -33,6 +34,7 @@ static int connect_locally(const char *name, const struct terminal_keys *keys, c
 	const char *key;
 	int result;
 
+	bridge_note_agent(name, false);
 	message_add_string(&request, CONTROL_FIELD_NAME, name);
 	message_add_number(&request, CONTROL_FIELD_CLIENT_PID, (uint32_t)getppid());
 	if (keys != NULL)

@@ -14,7 +14,8 @@ static void add_home(struct mount_guards *guards, const char *home)
 
 static void collect(struct mount_guards *guards)
 {
-	static const char *const programs[] = { "sbx", "sbxd", "sbx-launch", "sbx-init" };
+	static const char *const programs[] = { "sbx",      "sbxd",       "sbx-launch",
+						"sbx-init", "sbx-bridge", "sbx-image" };
 	cleanup_free char *account_home = dirs_account_home();
 
 	add_home(guards, dirs_home());
@@ -26,20 +27,22 @@ static void collect(struct mount_guards *guards)
 		strlist_take(&guards->programs, program_path(programs[i]));
 }
 
-int guard_workspaces(const struct sandbox *sandbox, struct error *err)
+int guard_mounts(const struct workspace *mounts, size_t count, struct error *err)
 {
 	struct mount_guards guards = { 0 };
 	int result = 0;
 
 	collect(&guards);
-	for (size_t i = 0; i < sandbox->workspace_count && result == 0; i++) {
-		const struct workspace *workspace = &sandbox->workspaces[i];
-
-		result = mount_check(&guards, workspace->source, workspace->target,
-				     !workspace->read_only, err);
-	}
+	for (size_t i = 0; i < count && result == 0; i++)
+		result = mount_check(&guards, mounts[i].source, mounts[i].target,
+				     !mounts[i].read_only, err);
 	mount_guards_free(&guards);
 	return result;
+}
+
+int guard_copy(const char *path, struct error *err)
+{
+	return guard_mounts(&(struct workspace){ (char *)path, "/copy", true }, 1, err);
 }
 
 void guard_private_dirs(struct strlist *dirs)

@@ -3,6 +3,8 @@
 
 #include "sandbox/record.h"
 
-int guard_workspaces(const struct sandbox *sandbox, struct error *err);
+int guard_mounts(const struct workspace *mounts, size_t count, struct error *err);
+/* For a folder that is copied in or lent read-only. */
+int guard_copy(const char *path, struct error *err);
 /* Adds the directories that must never show in a sandbox. */
 void guard_private_dirs(struct strlist *dirs);

@@ -11,6 +11,9 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "config/dirs.h"
+#include "sandbox/bridge.h"
+#include "sandbox/cgroup.h"
+#include "sandbox/layer.h"
 #include "sandbox/lease.h"
 #include "sandbox/protocol.h"
 #include "sandbox/scratch.h"
@@ -18,14 +21,6 @@
 #define RUNNING_FILE "running"
 #define LOCK_TIMEOUT_MS 20000
 #define MAX_CONNECTIONS_NAMED 8
-
-static char *random_id(void)
-{
-	uint32_t words[4];
-
-	arc4random_buf(words, sizeof(words));
-	return xprintf("%08x%08x%08x%08x", words[0], words[1], words[2], words[3]);
-}
 
 int sandbox_create(struct sandbox *sandbox, struct error *err)
 {
@@ -37,19 +32,18 @@ int sandbox_create(struct sandbox *sandbox, struct error *err)
 
 	free(sandbox->id);
 	free(sandbox->created_at);
-	sandbox->id = random_id();
+	sandbox->id = text_random_id();
 	sandbox->created_at = text_time(time(NULL));
 	if ((result = file_make_dirs(all, err)) < 0 || (result = scratch_make(&draft, err)) < 0 ||
 	    (result = sandbox_save(sandbox, draft.path, err)) < 0)
 		return result;
-	/* A directory that has anything in it is never replaced. */
-	if (rename(draft.path, dir) < 0) {
-		if (errno != EEXIST && errno != ENOTEMPTY)
-			return error_errno(err, "cannot create %s", dir);
-		result = error_set(err, EEXIST, "sandbox '%s' already exists", sandbox->name);
-		return error_remedy(err, result, "choose another --name, or run: sbx rm %s",
-				    sandbox->name);
-	}
+	result = scratch_commit(&draft, dir, err);
+	if (result == -EEXIST)
+		return error_remedy(
+			err, error_set(err, EEXIST, "sandbox '%s' already exists", sandbox->name),
+			"choose another --name, or run: sbx rm %s", sandbox->name);
+	if (result < 0)
+		return result;
 	all_fd = open(all, O_RDONLY | O_CLOEXEC);
 	return all_fd < 0 || fsync(all_fd) < 0 ? error_errno(err, "cannot save %s", dir) : 0;
 }
@@ -140,38 +134,68 @@ int sandbox_check_idle(const char *name, const char *action, struct error *err)
 	return exclusion < 0 ? exclusion : 0;
 }
 
-/* The caller holds the lock. The end of init takes every process in the sandbox with it. */
-static int stop_locked(const char *name, const char *action, bool force, struct error *err)
+/* The end of init takes every process in the sandbox with it. */
+static int end_init(const char *name, struct error *err)
 {
-	cleanup_close int exclusion = force ? -1 : exclude_connections(name, action, err);
-	cleanup_close int pidfd = -1;
+	cleanup_free char *running = sandbox_path(name, RUNNING_FILE);
 	pid_t init = sandbox_init_pid(name);
+	cleanup_close int pidfd = init != 0 ? pidfd_open(init, 0) : -1;
 
-	if (!force && exclusion < 0)
-		return exclusion;
-	if (init == 0)
-		return 0;
-	pidfd = pidfd_open(init, 0);
-	if (pidfd < 0 && errno != ESRCH)
+	if (init != 0 && pidfd < 0 && errno != ESRCH)
 		return error_errno(err, "cannot stop '%s'", name);
 	/* Asked again, in case the pid went to another process before it was opened. */
 	if (pidfd < 0 || sandbox_init_pid(name) != init)
 		return 0;
+	utimensat(AT_FDCWD, running, NULL, 0);
 	return process_end(pidfd, INIT_STOP_GRACE_MS + 1000, err);
+}
+
+int sandbox_lock_stopped(const char *name, const char *action, bool force, struct error *err)
+{
+	cleanup_close int lock = sandbox_lock(name, err);
+	cleanup_close int exclusion =
+		lock < 0 || force ? -1 : exclude_connections(name, action, err);
+	int result;
+
+	if (lock < 0 || (!force && exclusion < 0))
+		return lock < 0 ? lock : exclusion;
+	if ((result = end_init(name, err)) < 0)
+		return result;
+	bridge_stop_all(name);
+	cgroup_remove(name);
+	return take_fd(&lock);
+}
+
+time_t sandbox_changed_at(const char *name)
+{
+	cleanup_free char *path = sandbox_path(name, RUNNING_FILE);
+	struct stat status;
+
+	return stat(path, &status) == 0 ? status.st_mtime : 0;
 }
 
 int sandbox_stop(const char *name, bool force, struct error *err)
 {
-	cleanup_close int lock = sandbox_lock(name, err);
+	cleanup_close int lock = sandbox_lock_stopped(name, "stop", force, err);
 
-	return lock < 0 ? lock : stop_locked(name, "stop", force, err);
+	return lock < 0 ? lock : 0;
+}
+
+static int discard(const char *name, const char *file, const char *action, bool force,
+		   struct error *err)
+{
+	cleanup_free char *dir = sandbox_path(name, file);
+	cleanup_close int lock = sandbox_lock_stopped(name, action, force, err);
+
+	return lock < 0 ? lock : scratch_discard(dir, err);
+}
+
+int sandbox_reset_root(const char *name, bool force, struct error *err)
+{
+	return discard(name, SANDBOX_LAYERS, "reset", force, err);
 }
 
 int sandbox_remove(const char *name, bool force, struct error *err)
 {
-	cleanup_free char *dir = sandbox_path(name, "");
-	cleanup_close int lock = sandbox_lock(name, err);
-	int result = lock < 0 ? lock : stop_locked(name, "remove", force, err);
-
-	return result < 0 ? result : scratch_discard(dir, err);
+	return discard(name, "", "remove", force, err);
 }

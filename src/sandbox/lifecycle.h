@@ -17,8 +17,15 @@ int sandbox_mark_running(const char *name, pid_t init, struct error *err);
 /* The pid of its init, or 0 if it is stopped. */
 pid_t sandbox_init_pid(const char *name);
 
+/* When it was last started or stopped. */
+time_t sandbox_changed_at(const char *name);
+
 /* Fails with EBUSY, naming them, if it has open connections. */
 int sandbox_check_idle(const char *name, const char *action, struct error *err);
 /* Without `force`, these fail in the same way. */
 int sandbox_stop(const char *name, bool force, struct error *err);
 int sandbox_remove(const char *name, bool force, struct error *err);
+/* Drops all that the sandbox changed outside its home and mounts. */
+int sandbox_reset_root(const char *name, bool force, struct error *err);
+/* Stops it, and returns its lock, which keeps it stopped. */
+int sandbox_lock_stopped(const char *name, const char *action, bool force, struct error *err);

@@ -1,27 +1,26 @@
 #include "sandbox/link.h"
 
 #include <signal.h>
-#include <sys/pidfd.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/process.h"
+#include "base/helper.h"
 #include "base/socket.h"
 #include "base/watch.h"
 #include "base/wire.h"
-#include "config/dirs.h"
+#include "config/invocation.h"
 #include "sandbox/protocol.h"
 #include "sandbox/record.h"
 
 /* A `stop` can undo a launch before we connect; past this many, something else is wrong. */
 #define MAX_LAUNCHES 5
+#define LAUNCHER_TIMEOUT_MS 120000
 #define MESSAGES_PER_TURN 64
 
 /* A running launcher. It outlives a link that closes, since it still has to be reaped. */
 struct launch {
 	struct link *link;
+	uv_loop_t *loop;
 	pid_t pid;
-	int pidfd;
 	struct wire report;
 	struct watch *watch;
 	struct timer *deadline;
@@ -92,65 +91,78 @@ static void kill_launcher(void *context)
 	kill(launch->pid, SIGKILL);
 }
 
-static void on_launcher_exit(void *context)
+static void restart_timer(struct timer **timer, uv_loop_t *loop, uint64_t delay_ms,
+			  watch_callback *callback, void *context)
 {
-	struct launch *launch = context;
+	timer_close(timer);
+	*timer = timer_new(loop, delay_ms, callback, context);
+}
+
+static void end_launch(struct launch *launch)
+{
 	struct link *link = launch->link;
-	cleanup_message struct message report = { 0 };
-	bool failed = wire_receive(&launch->report, &report) == 1;
 
 	process_wait(launch->pid);
 	watch_close(&launch->watch);
 	timer_close(&launch->deadline);
-	close_fd(&launch->pidfd);
 	wire_close(&launch->report);
 	free(launch);
-	if (link == NULL)
-		return;
-	link->launch = NULL;
-	if (failed)
+	if (link != NULL)
+		link->launch = NULL;
+}
+
+/* Progress shows that the launcher is not stuck, so it puts both deadlines off. */
+static void on_report(void *context)
+{
+	struct launch *launch = context;
+	struct link *link = launch->link;
+	cleanup_message struct message report = { 0 };
+	int result = wire_receive(&launch->report, &report);
+
+	if (result < 0) {
+		end_launch(launch);
+		if (link != NULL)
+			attempt(link);
+	} else if (result == 1 && report.type == MESSAGE_PROGRESS) {
+		restart_timer(&launch->deadline, launch->loop, LAUNCHER_TIMEOUT_MS, kill_launcher,
+			      launch);
+		if (link == NULL)
+			return;
+		restart_timer(&link->timer, link->loop, LINK_OPEN_TIMEOUT_MS, on_deadline, link);
+		link->handler->progress(link->context, message_to_progress(&report));
+	} else if (result == 1 && report.type == MESSAGE_FAILED && link != NULL) {
 		fail(link, message_to_error(&report, &link->error));
-	else
-		attempt(link);
+	}
 }
 
 static int start_launcher(struct link *link, struct error *err)
 {
-	cleanup_free char *program = program_path("sbx-launch");
-	char *argv[] = { program, (char *)dirs_config(), (char *)dirs_state(), link->name, NULL };
-	struct process_options options = { .argv = argv, .stdio = { -1, -1, STDERR_FILENO } };
+	cleanup_invocation struct invocation launcher = invocation_of("sbx-launch");
+	cleanup_wire struct wire report = WIRE_CLOSED;
 	struct launch *launch;
-	int ends[2], result;
+	pid_t pid;
+	int result;
 
 	if (link->launches++ == MAX_LAUNCHES)
 		return error_remedy(
 			err,
 			error_set(err, EIO, "sandbox '%s' stops as soon as it starts", link->name),
 			"see: sbx daemon logs");
-	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-		return error_errno(err, "cannot start '%s'", link->name);
-	launch = xzalloc(sizeof(*launch));
-	wire_open(&launch->report, ends[0], INIT_MAX_REPLY);
-	options.stdio[STDOUT_FILENO] = ends[1];
-	result = process_spawn(&options, &launch->pid, err);
-	close(ends[1]);
-	launch->pidfd = result == 0 ? pidfd_open(launch->pid, 0) : -1;
-	launch->watch = watch_new(link->loop, launch->pidfd, on_launcher_exit, launch);
-	if (launch->watch == NULL) {
-		if (result == 0) {
-			result = error_errno(err, "cannot watch the launcher");
-			kill_launcher(launch);
-			process_wait(launch->pid);
-		}
-		close_fd(&launch->pidfd);
-		wire_close(&launch->report);
-		free(launch);
+	strlist_add(&launcher.argv, link->name);
+	result = helper_start(invocation_options(&launcher, STDERR_FILENO), &pid, &report, err);
+	if (result < 0)
 		return result;
+	launch = xzalloc(sizeof(*launch));
+	*launch = (struct launch){ .link = link, .loop = link->loop, .pid = pid };
+	wire_open(&launch->report, take_fd(&report.fd), HELPER_MAX_MESSAGE);
+	launch->watch = watch_new(link->loop, launch->report.fd, on_report, launch);
+	if (launch->watch == NULL) {
+		kill_launcher(launch);
+		end_launch(launch);
+		return error_set(err, ENOMEM, "cannot watch the launcher");
 	}
 	watch_set(launch->watch, UV_READABLE);
-	launch->deadline =
-		timer_new(link->loop, (uint64_t)2 * LINK_OPEN_TIMEOUT_MS, kill_launcher, launch);
-	launch->link = link;
+	launch->deadline = timer_new(link->loop, LAUNCHER_TIMEOUT_MS, kill_launcher, launch);
 	link->launch = launch;
 	return 0;
 }

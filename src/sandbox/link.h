@@ -2,8 +2,9 @@
  * A leased connection to a sandbox's init, on a libuv loop.
  *
  * Opening starts the sandbox if it is stopped, through a launcher process, and ends within
- * LINK_OPEN_TIMEOUT_MS with `ready` or `lost`. Callbacks come only from the loop, never from within
- * a call below, and may close the link. After `lost`, closing is all that is left to do.
+ * LINK_OPEN_TIMEOUT_MS of the last progress with `ready` or `lost`. Callbacks come only from the
+ * loop, never from within a call below, and may close the link. After `lost`, closing is all that
+ * is left to do.
  */
 #pragma once
 
@@ -18,6 +19,8 @@ struct link;
 
 struct link_handler {
 	void (*ready)(void *context);
+	/* Starting is slow, but under way. This one must not close the link. */
+	void (*progress)(void *context, const char *text);
 	/* The message is untrusted. The handler may take its descriptors. */
 	void (*message)(void *context, struct message *message);
 	void (*lost)(void *context, int result, const struct error *err);

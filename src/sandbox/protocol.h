@@ -22,7 +22,18 @@
 #define INIT_STOP_GRACE_MS 2000
 /* The launcher passes the listening socket as this descriptor. */
 #define INIT_LISTENER_FD 3
+/* And as this one, a lock that init holds for life. */
+#define INIT_LOCK_FD 4
 #define INIT_PROGRAM "/run/sbx/init"
+/* Init is also these programs, when run under their names. */
+#define INIT_SUDO "/run/sbx/bin/sudo"
+#define INIT_COPY "/run/sbx/copy"
+/* Where OpenSSH's server is looked for, and where the host's is lent with its libraries. */
+#define INIT_SFTP_SERVERS                                                                          \
+	"/usr/lib/openssh/sftp-server", "/usr/libexec/openssh/sftp-server",                        \
+		"/usr/lib/ssh/sftp-server", "/usr/libexec/ssh/sftp-server",                        \
+		"/usr/libexec/sftp-server"
+#define INIT_LENT_SFTP "/run/sbx/sftp"
 #define INIT_AGENT_SOCKET "/run/sbx/ssh-agent.sock"
 
 enum init_message {

@@ -1,5 +1,6 @@
 #include "sandbox/record.h"
 
+#include <stdio.h>
 #include <strings.h>
 
 #include "base/document.h"
@@ -33,30 +34,99 @@ void sandbox_add_workspace(struct sandbox *sandbox, const char *source, const ch
 		(struct workspace){ xstrdup(source), xstrdup(target), read_only };
 }
 
-static bool read_record(json_t *record, struct sandbox *sandbox)
+static void remove_item(void *items, size_t size, size_t index, size_t *count)
 {
-	const char *name, *id, *agent, *created_at;
-	json_t *workspaces, *workspace;
+	char *item = (char *)items + index * size;
+
+	memmove(item, item + size, (--*count - index) * size);
+}
+
+void sandbox_remove_workspace(struct sandbox *sandbox, size_t index)
+{
+	free(sandbox->workspaces[index].source);
+	free(sandbox->workspaces[index].target);
+	remove_item(sandbox->workspaces, sizeof(struct workspace), index,
+		    &sandbox->workspace_count);
+}
+
+void sandbox_add_port(struct sandbox *sandbox, const struct port *port)
+{
+	sandbox->ports = xrealloc(sandbox->ports, (sandbox->port_count + 1) * sizeof(*port));
+	sandbox->ports[sandbox->port_count++] = *port;
+}
+
+void sandbox_remove_port(struct sandbox *sandbox, size_t index)
+{
+	remove_item(sandbox->ports, sizeof(struct port), index, &sandbox->port_count);
+}
+
+static bool read_mounts(json_t *mounts, struct sandbox *sandbox)
+{
+	json_t *mount;
 	size_t i;
 
-	if (json_unpack(record, "{s:s, s:s, s:s, s:s, s:o}", "name", &name, "id", &id, "agent",
-			&agent, "created_at", &created_at, "workspaces", &workspaces) < 0)
-		return false;
-	sandbox->name = xstrdup(name);
-	sandbox->id = xstrdup(id);
-	sandbox->agent = xstrdup(agent);
-	sandbox->created_at = xstrdup(created_at);
-	json_array_foreach(workspaces, i, workspace) {
+	json_array_foreach(mounts, i, mount) {
 		const char *source, *target;
 		int read_only;
 
-		if (json_unpack(workspace, "{s:s, s:s, s:b}", "source", &source, "target", &target,
+		if (json_unpack(mount, "{s:s, s:s, s:b}", "source", &source, "target", &target,
 				"read_only", &read_only) < 0 ||
 		    source[0] != '/' || target[0] != '/')
 			return false;
 		sandbox_add_workspace(sandbox, source, target, read_only);
 	}
 	return true;
+}
+
+static bool read_ports(json_t *ports, struct sandbox *sandbox)
+{
+	json_t *item;
+	size_t i;
+
+	json_array_foreach(ports, i, item) {
+		const char *address, *protocol;
+		struct port port;
+
+		if (json_unpack(item, "{s:s, s:i, s:i, s:s}", "host_ip", &address, "host_port",
+				&port.host_port, "sandbox_port", &port.sandbox_port, "protocol",
+				&protocol) < 0)
+			return false;
+		snprintf(port.address, sizeof(port.address), "%s", address);
+		snprintf(port.protocol, sizeof(port.protocol), "%s", protocol);
+		sandbox_add_port(sandbox, &port);
+	}
+	return true;
+}
+
+static bool read_record(json_t *record, struct sandbox *sandbox)
+{
+	const char *name, *id, *agent, *created_at, *workdir, *template_id = NULL;
+	int ssh_agent, strict, temporary, pids;
+	json_int_t memory;
+
+	if (json_unpack(record, "{s:s, s:s, s:s, s:s, s:s, s?s, s:b, s:b, s:b, s:{s:I, s:F, s:i}}",
+			"name", &name, "id", &id, "agent", &agent, "created_at", &created_at,
+			"workdir", &workdir, "template", &template_id, "ssh_agent", &ssh_agent,
+			"strict", &strict, "temporary", &temporary, "limits", "memory", &memory,
+			"cpus", &sandbox->limits.cpus, "pids", &pids) < 0)
+		return false;
+	sandbox->name = xstrdup(name);
+	sandbox->id = xstrdup(id);
+	sandbox->agent = xstrdup(agent);
+	sandbox->created_at = xstrdup(created_at);
+	sandbox->workdir = xstrdup(workdir);
+	sandbox->template_id = template_id != NULL ? xstrdup(template_id) : NULL;
+	sandbox->ssh_agent = ssh_agent;
+	sandbox->strict = strict;
+	sandbox->temporary = temporary;
+	sandbox->limits.memory = (uint64_t)memory;
+	sandbox->limits.pids = (unsigned)pids;
+	return read_mounts(json_object_get(record, "mounts"), sandbox) &&
+	       read_ports(json_object_get(record, "ports"), sandbox) &&
+	       document_to_strings(json_object_get(record, "hidden"), &sandbox->hidden) &&
+	       document_to_strings(json_object_get(record, "env"), &sandbox->env) &&
+	       document_to_strings(json_object_get(record, "git_config"), &sandbox->git_config) &&
+	       document_to_strings(json_object_get(record, "host_path"), &sandbox->host_path);
 }
 
 int sandbox_load(const char *name, struct sandbox *sandbox, struct error *err)
@@ -76,46 +146,84 @@ int sandbox_load(const char *name, struct sandbox *sandbox, struct error *err)
 	return 0;
 }
 
-int sandbox_save(const struct sandbox *sandbox, const char *dir, struct error *err)
+json_t *sandbox_mounts_to_json(const struct sandbox *sandbox)
 {
-	cleanup_free char *path = xprintf("%s/" RECORD_FILE, dir);
-	json_auto_t *workspaces = json_array();
-	json_auto_t *record = NULL;
+	json_auto_t *mounts = json_array();
 
 	for (size_t i = 0; i < sandbox->workspace_count; i++) {
-		const struct workspace *workspace = &sandbox->workspaces[i];
+		const struct workspace *mount = &sandbox->workspaces[i];
 
-		if (json_array_append_new(workspaces,
-					  json_pack("{s:s, s:s, s:b}", "source", workspace->source,
-						    "target", workspace->target, "read_only",
-						    workspace->read_only)) < 0)
-			return error_remedy(err,
-					    error_set(err, EILSEQ, "the path %s is not valid UTF-8",
-						      workspace->source),
-					    "rename it");
+		if (json_array_append_new(mounts, json_pack("{s:s, s:s, s:b}", "source",
+							    mount->source, "target", mount->target,
+							    "read_only", mount->read_only)) < 0)
+			return NULL;
 	}
-	record = json_pack("{s:s, s:s, s:s, s:s, s:O}", "name", sandbox->name, "id", sandbox->id,
-			   "agent", sandbox->agent, "created_at", sandbox->created_at, "workspaces",
-			   workspaces);
-	return document_save(path, RECORD_VERSION, record, err);
+	return json_incref(mounts);
 }
 
-const char *sandbox_workdir(const struct sandbox *sandbox)
+json_t *sandbox_port_to_json(const struct port *port)
 {
-	return sandbox->workspace_count > 0 ? sandbox->workspaces[0].target
-					    : SANDBOX_HOME "/workspace";
+	return json_pack("{s:s, s:i, s:i, s:s}", "host_ip", port->address, "host_port",
+			 port->host_port, "sandbox_port", port->sandbox_port, "protocol",
+			 port->protocol);
+}
+
+json_t *sandbox_ports_to_json(const struct sandbox *sandbox)
+{
+	json_t *ports = json_array();
+
+	for (size_t i = 0; i < sandbox->port_count; i++)
+		json_array_append_new(ports, sandbox_port_to_json(&sandbox->ports[i]));
+	return ports;
+}
+
+json_t *sandbox_limits_to_json(const struct limits *limits)
+{
+	return json_pack("{s:I, s:f, s:i}", "memory", (json_int_t)limits->memory, "cpus",
+			 limits->cpus, "pids", (int)limits->pids);
+}
+
+int sandbox_save(const struct sandbox *sandbox, const char *dir, struct error *err)
+{
+	cleanup_free char *path = dir != NULL ? xprintf("%s/" RECORD_FILE, dir)
+					      : sandbox_path(sandbox->name, RECORD_FILE);
+	json_auto_t *record = json_pack(
+		"{s:s, s:s, s:s, s:s, s:s, s:s*, s:b, s:b, s:b, s:o, s:o, s:o, s:o, s:o, s:o, s:o}",
+		"name", sandbox->name, "id", sandbox->id, "agent", sandbox->agent, "created_at",
+		sandbox->created_at, "workdir", sandbox->workdir, "template", sandbox->template_id,
+		"ssh_agent", sandbox->ssh_agent, "strict", sandbox->strict, "temporary",
+		sandbox->temporary, "limits", sandbox_limits_to_json(&sandbox->limits), "mounts",
+		sandbox_mounts_to_json(sandbox), "ports", sandbox_ports_to_json(sandbox), "hidden",
+		document_from_strings(&sandbox->hidden), "env",
+		document_from_strings(&sandbox->env), "git_config",
+		document_from_strings(&sandbox->git_config), "host_path",
+		document_from_strings(&sandbox->host_path));
+
+	if (record == NULL)
+		return error_remedy(
+			err,
+			error_set(err, EILSEQ,
+				  "a path, pattern or variable for '%s' is not valid UTF-8",
+				  sandbox->name),
+			"rename or re-encode it");
+	return document_save(path, RECORD_VERSION, record, err);
 }
 
 void sandbox_free(struct sandbox *sandbox)
 {
-	for (size_t i = 0; i < sandbox->workspace_count; i++) {
-		free(sandbox->workspaces[i].source);
-		free(sandbox->workspaces[i].target);
-	}
+	while (sandbox->workspace_count > 0)
+		sandbox_remove_workspace(sandbox, sandbox->workspace_count - 1);
 	free(sandbox->workspaces);
+	free(sandbox->ports);
 	free(sandbox->name);
 	free(sandbox->id);
 	free(sandbox->agent);
 	free(sandbox->created_at);
+	free(sandbox->workdir);
+	free(sandbox->template_id);
+	strlist_free(&sandbox->hidden);
+	strlist_free(&sandbox->env);
+	strlist_free(&sandbox->git_config);
+	strlist_free(&sandbox->host_path);
 	*sandbox = (struct sandbox){ 0 };
 }

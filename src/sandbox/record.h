@@ -4,11 +4,18 @@
  */
 #pragma once
 
+#include <jansson.h>
+
 #include "base/error.h"
 #include "base/strlist.h"
+#include "policy/port.h"
 
 #define cleanup_sandbox __attribute__((cleanup(sandbox_free)))
 #define SANDBOX_HOME "/home/agent"
+/* Where a sandbox without a workspace works. */
+#define SANDBOX_OWN_WORKDIR SANDBOX_HOME "/workspace"
+/* The one user and group inside. */
+#define AGENT_ID 1000
 
 struct workspace {
 	char *source; /* On the host, free of links. */
@@ -16,13 +23,33 @@ struct workspace {
 	bool read_only;
 };
 
+/* 0 is no limit. */
+struct limits {
+	uint64_t memory;
+	double cpus;
+	unsigned pids;
+};
+
 struct sandbox {
 	char *name;
 	char *id;
 	char *agent;
 	char *created_at;
+	char *workdir;     /* Where shells start. */
+	char *template_id; /* Its id, or NULL for the host's tools alone. */
 	struct workspace *workspaces;
 	size_t workspace_count;
+	struct port *ports;
+	size_t port_count;
+	struct strlist hidden;     /* Patterns. */
+	struct strlist env;        /* NAME=VALUE */
+	struct strlist git_config; /* KEY=VALUE */
+	struct strlist
+		host_path; /* The creator's PATH, which picks among versions of a toolchain. */
+	struct limits limits;
+	bool ssh_agent;
+	bool strict;
+	bool temporary; /* Made by `run --rm`, so no other `run` attaches to it. */
 };
 
 /* A file in the sandbox's directory, allocated. `name` has passed name_check(). */
@@ -30,10 +57,18 @@ char *sandbox_path(const char *name, const char *file);
 /* Checks the name too. The error for a missing sandbox, ENOENT, says how to create it. */
 int sandbox_load(const char *name, struct sandbox *sandbox, struct error *err);
 int sandbox_not_found(const char *name, struct error *err);
-/* Writes the record into `dir`. */
+/* Writes the record into `dir`, or for NULL into the sandbox's own, whose lock the caller holds. */
 int sandbox_save(const struct sandbox *sandbox, const char *dir, struct error *err);
+void sandbox_free(struct sandbox *sandbox);
+
 void sandbox_add_workspace(struct sandbox *sandbox, const char *source, const char *target,
 			   bool read_only);
-/* Where shells start. */
-const char *sandbox_workdir(const struct sandbox *sandbox);
-void sandbox_free(struct sandbox *sandbox);
+void sandbox_remove_workspace(struct sandbox *sandbox, size_t index);
+void sandbox_add_port(struct sandbox *sandbox, const struct port *port);
+void sandbox_remove_port(struct sandbox *sandbox, size_t index);
+
+/* These are stored, and shown to users, in the same form. */
+json_t *sandbox_mounts_to_json(const struct sandbox *sandbox);
+json_t *sandbox_port_to_json(const struct port *port);
+json_t *sandbox_ports_to_json(const struct sandbox *sandbox);
+json_t *sandbox_limits_to_json(const struct limits *limits);

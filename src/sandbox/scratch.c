@@ -1,10 +1,12 @@
 #include "sandbox/scratch.h"
 
+#include <pthread.h>
 #include <stdio.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/lock.h"
+#include "base/progress.h"
 #include "base/tree.h"
 #include "config/dirs.h"
 
@@ -32,12 +34,42 @@ int scratch_make(struct scratch *scratch, struct error *err)
 	return result;
 }
 
+static void *sync_file_system(void *fd)
+{
+	return syncfs(*(const int *)fd) == 0 ? fd : NULL;
+}
+
+int scratch_sync(const struct scratch *scratch, const char *job, struct error *err)
+{
+	struct timespec deadline;
+	void *synced = NULL;
+	pthread_t thread;
+
+	if (pthread_create(&thread, NULL, sync_file_system, (void *)&scratch->lock) != 0)
+		return error_set(err, EAGAIN, "cannot start a thread");
+	do {
+		progress_report("%s: writing to the disk", job);
+		clock_gettime(CLOCK_REALTIME, &deadline);
+		deadline.tv_sec++;
+	} while (pthread_timedjoin_np(thread, &synced, &deadline) == ETIMEDOUT);
+	return synced != NULL ? 0
+			      : error_set(err, EIO, "cannot write %s to the disk", scratch->path);
+}
+
+int scratch_commit(const struct scratch *scratch, const char *path, struct error *err)
+{
+	if (rename(scratch->path, path) == 0)
+		return 0;
+	errno = errno == ENOTEMPTY ? EEXIST : errno;
+	return error_errno(err, "cannot make %s", path);
+}
+
 void scratch_release(struct scratch *scratch)
 {
 	struct error ignored;
 
 	if (scratch->path != NULL)
-		tree_remove(scratch->path, &ignored);
+		tree_remove(AT_FDCWD, scratch->path, &ignored);
 	free(scratch->path);
 	scratch->path = NULL;
 	close_fd(&scratch->lock);
@@ -56,7 +88,7 @@ static void sweep(void)
 		cleanup_close int lock = lock_take(itself, 0);
 
 		if (lock >= 0)
-			tree_remove(path, &ignored);
+			tree_remove(AT_FDCWD, path, &ignored);
 	}
 }
 
@@ -68,9 +100,13 @@ int scratch_discard(const char *dir, struct error *err)
 
 	if (result < 0)
 		return result;
+	/* On a full disk even a rename can fail, and removing is then the very cure. */
 	if (rename(dir, moved) < 0)
-		return errno == ENOENT ? 0 : error_errno(err, "cannot remove %s", dir);
-	result = tree_remove(moved, err);
+		return errno == ENOENT ? 0
+		       : errno == ENOSPC || errno == EXDEV
+			       ? tree_remove(AT_FDCWD, dir, err)
+			       : error_errno(err, "cannot remove %s", dir);
+	result = tree_remove(AT_FDCWD, moved, err);
 	sweep();
 	return result;
 }

@@ -19,6 +19,10 @@ struct scratch {
 
 /* Makes an empty directory, to be filled and then renamed into place. */
 int scratch_make(struct scratch *scratch, struct error *err);
+/* Waits until all that it holds is on the disk, reporting `job` as progress meanwhile. */
+int scratch_sync(const struct scratch *scratch, const char *job, struct error *err);
+/* Renames it into place. A directory that has anything in it is never replaced: EEXIST. */
+int scratch_commit(const struct scratch *scratch, const char *path, struct error *err);
 /* Removes it, unless it has been renamed away. */
 void scratch_release(struct scratch *scratch);
 /* Takes `dir` out of its place by one rename, then removes it and any leftovers of crashes. */

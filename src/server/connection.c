@@ -234,18 +234,26 @@ static void start_ssh(struct connection *connection)
 static void on_link_ready(void *context)
 {
 	struct connection *connection = context;
-	struct message ready = { .type = CONTROL_DONE };
+	struct message ready = { .type = MESSAGE_DONE };
 
 	if (connection->admission.over_tcp) {
 		auth_sandbox_ready(connection);
 		connection_pump(connection);
 		return;
 	}
-	message_add_string(&ready, CONTROL_FIELD_HOST_KEY, host_key_public());
+	message_add_string(&ready, CONTROL_FIELD_HOST_KEY, host_keys_public());
 	if (wire_post(connection->admission.fd, ready) < 0)
 		connection_close(connection, NULL);
 	else
 		start_ssh(connection);
+}
+
+static void on_link_progress(void *context, const char *text)
+{
+	const struct connection *connection = context;
+
+	if (connection->ssh == NULL)
+		wire_post(connection->admission.fd, message_from_progress(text));
 }
 
 static void on_link_message(void *context, struct message *message)
@@ -272,7 +280,8 @@ static void on_link_lost(void *context, int result, const struct error *err)
 
 void connection_attach(struct connection *connection)
 {
-	static const struct link_handler handler = { on_link_ready, on_link_message, on_link_lost };
+	static const struct link_handler handler = { on_link_ready, on_link_progress,
+						     on_link_message, on_link_lost };
 	const struct admission *admission = &connection->admission;
 
 	connection->link = link_open(&connection->worker->loop, admission->sandbox,

@@ -1,14 +1,16 @@
-/* The daemon's Ed25519 host key. It is loaded once, before any worker starts. */
+/*
+ * The daemon's host keys, loaded once before any worker starts. There are two, since some Java
+ * clients know no Ed25519.
+ */
 #pragma once
 
-#include <libssh/libssh.h>
+#include <libssh/server.h>
 
 #include "base/error.h"
 
-/* Makes a new key if the stored one is missing or unreadable: clients learn it from the proxy. */
-int host_key_load(struct error *err);
-/* For the caller to own. */
-ssh_key host_key_copy(void);
-/* "TYPE BASE64" */
-const char *host_key_public(void);
-void host_key_unload(void);
+/* Replaces a stored key that is missing or damaged: clients learn the keys from the proxy. */
+int host_keys_load(struct error *err);
+bool host_keys_install(ssh_bind bind);
+/* "TYPE BASE64" for each, separated by commas. */
+const char *host_keys_public(void);
+void host_keys_unload(void);

@@ -71,11 +71,9 @@ static void run_worker(void *context)
 static int make_bind(struct worker *worker, struct error *err)
 {
 	static const bool no = false;
-	ssh_key key = host_key_copy();
 
 	worker->bind = ssh_bind_new();
-	if (worker->bind == NULL || key == NULL ||
-	    ssh_bind_options_set(worker->bind, SSH_BIND_OPTIONS_IMPORT_KEY, key) < 0 ||
+	if (worker->bind == NULL || !host_keys_install(worker->bind) ||
 	    ssh_bind_options_set(worker->bind, SSH_BIND_OPTIONS_PROCESS_CONFIG, &no) < 0 ||
 	    ssh_bind_options_set(worker->bind, SSH_BIND_OPTIONS_BANNER, SOFTWARE_NAME) < 0)
 		return error_set(err, EIO, "cannot set up the SSH server");

@@ -25,7 +25,7 @@ struct admission {
 
 /* `on_idle` is called, in any thread, when the last connection has ended. */
 int server_start(void (*on_idle)(void), struct error *err);
-/* The server then owns the descriptor. A local client is answered with CONTROL_DONE or a failure.
+/* The server then owns the descriptor. A local client is answered with MESSAGE_DONE or a failure.
  */
 void server_admit(const struct admission *admission);
 /* Ends every connection soon, telling each client the reason, which must be a constant. */

@@ -1,4 +1,4 @@
-#include "launch/identity.h"
+#include "launch/userns.h"
 
 #include <fcntl.h>
 #include <linux/sched.h>
@@ -12,16 +12,7 @@
 #include "base/file.h"
 #include "base/process.h"
 #include "config/dirs.h"
-
-/* Above the ranges that useradd, subuid and systemd's containers take ids from. */
-#define UNASSIGNED_ID 1879049192
-
-struct identity identity_of_sandboxes(void)
-{
-	if (geteuid() == 0)
-		return (struct identity){ UNASSIGNED_ID, UNASSIGNED_ID, true };
-	return (struct identity){ geteuid(), getegid(), false };
-}
+#include "sandbox/record.h"
 
 static bool sysctl_is(const char *name, const char *value)
 {
@@ -32,7 +23,7 @@ static bool sysctl_is(const char *name, const char *value)
 	return file_read(path, KIB, &text, &ignored) == 0 && streq(text.data, value);
 }
 
-int identity_explain(int result, struct error *err)
+int userns_explain(int result, struct error *err)
 {
 	cleanup_free char *launcher = program_path("sbx-launch");
 
@@ -56,7 +47,7 @@ int identity_explain(int result, struct error *err)
 		"container, allow them and the mount calls, with /proc unmasked");
 }
 
-pid_t identity_clone(uint64_t namespaces, struct error *err)
+pid_t userns_clone(uint64_t namespaces, struct error *err)
 {
 	struct clone_args arguments = { .flags = namespaces, .exit_signal = SIGCHLD };
 	pid_t child = (pid_t)syscall(SYS_clone3, &arguments, sizeof(arguments));
@@ -65,8 +56,8 @@ pid_t identity_clone(uint64_t namespaces, struct error *err)
 	if (child >= 0)
 		return child;
 	if (errno != ENOSPC)
-		return identity_explain(error_errno(err, "cannot create the sandbox's namespaces"),
-					err);
+		return userns_explain(error_errno(err, "cannot create the sandbox's namespaces"),
+				      err);
 	result = error_set(err, ENOSPC,
 			   "cannot create the sandbox's namespaces: the system allows no more");
 	return error_remedy(err, result,
@@ -81,29 +72,23 @@ static int write_proc(pid_t child, const char *file, const char *text, struct er
 	return file_write(path, text, err);
 }
 
-int identity_map(const struct identity *identity, pid_t child, uid_t uid, gid_t gid,
-		 struct error *err)
+int userns_map(const struct owner *owner, pid_t child, uid_t uid, gid_t gid, struct error *err)
 {
-	cleanup_free char *uid_map = xprintf("%u %u 1\n", uid, identity->uid);
-	cleanup_free char *gid_map = xprintf("%u %u 1\n", gid, identity->gid);
+	cleanup_free char *uid_map = xprintf("%u %u 1\n", uid, owner->uid);
+	cleanup_free char *gid_map = xprintf("%u %u 1\n", gid, owner->gid);
 	int result;
 
 	if ((result = write_proc(child, "setgroups", "deny", err)) == 0 &&
 	    (result = write_proc(child, "uid_map", uid_map, err)) == 0 &&
 	    (result = write_proc(child, "gid_map", gid_map, err)) == 0)
 		return 0;
-	if (identity->from_root && result == -EPERM)
-		return error_remedy(err, result,
-				    "root's sandboxes run as uid %u, which this container "
-				    "lacks; run sbx as an ordinary user",
-				    identity->uid);
-	return identity_explain(result, err);
+	return userns_explain(result, err);
 }
 
 /* A user namespace lives only through a process or a descriptor, so a child makes it. */
-static int open_mapping(const struct identity *identity, uid_t uid, gid_t gid, struct error *err)
+static int open_mapping(const struct owner *owner, uid_t uid, gid_t gid, struct error *err)
 {
-	pid_t child = identity_clone(CLONE_NEWUSER, err);
+	pid_t child = userns_clone(CLONE_NEWUSER, err);
 	cleanup_free char *path = NULL;
 	int result;
 
@@ -116,7 +101,7 @@ static int open_mapping(const struct identity *identity, uid_t uid, gid_t gid, s
 		_exit(0);
 	}
 	path = xprintf("/proc/%d/ns/user", child);
-	result = identity_map(identity, child, uid, gid, err);
+	result = userns_map(owner, child, uid, gid, err);
 	if (result == 0 && (result = open(path, O_RDONLY | O_CLOEXEC)) < 0)
 		result = error_errno(err, "cannot open %s", path);
 	kill(child, SIGKILL);
@@ -124,16 +109,15 @@ static int open_mapping(const struct identity *identity, uid_t uid, gid_t gid, s
 	return result;
 }
 
-int identity_map_tree(const struct identity *identity, int tree, const char *path,
-		      struct error *err)
+int userns_map_tree(const struct owner *owner, int tree, const char *path, struct error *err)
 {
 	struct mount_attr attributes = { .attr_set = MOUNT_ATTR_IDMAP };
 	cleanup_close int mapping = -1;
-	struct stat owner;
+	struct stat status;
 
-	if (fstat(tree, &owner) < 0)
+	if (fstat(tree, &status) < 0)
 		return error_errno(err, "cannot mount %s", path);
-	mapping = open_mapping(identity, owner.st_uid, owner.st_gid, err);
+	mapping = open_mapping(owner, status.st_uid, status.st_gid, err);
 	if (mapping < 0)
 		return mapping;
 	attributes.userns_fd = (unsigned)mapping;
@@ -143,5 +127,13 @@ int identity_map_tree(const struct identity *identity, int tree, const char *pat
 			err, error_errno(err, "cannot map the owner of %s", path),
 			"under root, a workspace needs a file system with idmapped mounts, such as "
 			"ext4, XFS or Btrfs; move it, or run sbx as an ordinary user");
+	return 0;
+}
+
+int userns_become_agent(struct error *err)
+{
+	if (setresgid(AGENT_ID, AGENT_ID, AGENT_ID) < 0 ||
+	    setresuid(AGENT_ID, AGENT_ID, AGENT_ID) < 0)
+		return userns_explain(error_errno(err, "cannot become the sandbox's user"), err);
 	return 0;
 }

@@ -1,0 +1,74 @@
+#include "cli/host_path.h"
+
+#include <limits.h>
+#include <unistd.h>
+
+#include "base/path.h"
+#include "config/dirs.h"
+#include "sandbox/record.h"
+
+#define MAX_LINKS 40
+
+static int check_link(const char *link, const char *leads_to, struct error *err)
+{
+	cleanup_strlist struct strlist names = { 0 };
+	struct error ignored;
+
+	dirs_list_sandboxes(&names, &ignored);
+	strlist_foreach(name, &names) {
+		cleanup_sandbox struct sandbox sandbox = { 0 };
+
+		sandbox_load(*name, &sandbox, &ignored);
+		for (size_t i = 0; i < sandbox.workspace_count; i++) {
+			const struct workspace *mount = &sandbox.workspaces[i];
+
+			if (!mount->read_only && path_contains(mount->source, link) &&
+			    !path_contains(mount->source, leads_to))
+				return error_remedy(err,
+						    error_set(err, EPERM,
+							      "%s is a link out of the workspace "
+							      "of '%s', which may have planted it",
+							      link, *name),
+						    "if you mean %s, name that", leads_to);
+		}
+	}
+	return 0;
+}
+
+/* Walks `path` from *at, which is free of links, and leaves *at where it ends. */
+static int advance(char **at, const char *path, bool follow, int *links_left, struct error *err)
+{
+	cleanup_strlist struct strlist parts = { 0 };
+
+	strlist_split(&parts, path, "/");
+	if (path[0] == '/')
+		memcpy(*at, "/", sizeof("/"));
+	for (size_t i = 0; i < parts.count; i++) {
+		cleanup_free char *joined = xprintf("%s/%s", *at, parts.items[i]);
+		cleanup_free char *next = path_normalise(joined);
+		char target[PATH_MAX] = "";
+		int result;
+
+		if ((i + 1 == parts.count && !follow) ||
+		    readlink(next, target, sizeof(target) - 1) < 0) {
+			free(*at);
+			*at = xstrdup(next);
+		} else if ((*links_left)-- == 0) {
+			return error_set(err, ELOOP, "%s has too many symbolic links", path);
+		} else if ((result = advance(at, target, true, links_left, err)) < 0 ||
+			   (result = check_link(next, *at, err)) < 0) {
+			return result;
+		}
+	}
+	return 0;
+}
+
+int host_path_resolve(const char *path, bool follow, char **resolved, struct error *err)
+{
+	int links_left = MAX_LINKS;
+
+	*resolved = path[0] == '/' ? xstrdup("/") : getcwd(NULL, 0);
+	if (*resolved == NULL)
+		return error_errno(err, "cannot tell the current directory");
+	return advance(resolved, path, follow, &links_left, err);
+}

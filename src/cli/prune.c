@@ -1,0 +1,98 @@
+#include "base/text.h"
+#include "cli/manage.h"
+#include "cli/output.h"
+#include "config/dirs.h"
+#include "sandbox/lifecycle.h"
+
+/* "90m" or "1h30m", in seconds. */
+static bool read_duration(const char *text, double *seconds)
+{
+	static const char units[] = "smhd";
+	static const double lengths[] = { 1, 60, 3600, 86400 };
+
+	for (*seconds = 0; strspn(text, "0123456789") > 0;) {
+		char *unit;
+		double count = strtod(text, &unit);
+
+		if (*unit == '\0' || strchr(units, *unit) == NULL)
+			return false;
+		*seconds += count * lengths[strchr(units, *unit) - units];
+		text = unit + 1;
+	}
+	return *text == '\0' && *seconds < 1e12;
+}
+
+static int read_filter(const char *filter, time_t *until, struct error *err)
+{
+	const char *value = text_after(filter, "until=");
+	struct tm parts = { 0 };
+	const char *rest = value != NULL ? strptime(value, "%Y-%m-%dT%H:%M:%S%z", &parts) : NULL;
+	long offset = parts.tm_gmtoff;
+	unsigned long number;
+	double seconds;
+
+	if (rest != NULL && *rest == '\0')
+		*until = timegm(&parts) - offset;
+	else if (value != NULL && text_to_number(value, INT64_MAX, &number))
+		*until = (time_t)number;
+	else if (value != NULL && value[0] != '\0' && read_duration(value, &seconds))
+		*until = time(NULL) - (time_t)seconds;
+	else
+		return error_remedy(err, error_set(err, EINVAL, "invalid filter '%s'", filter),
+				    "write until=24h, until=2027-01-31T00:00:00Z, or a Unix time");
+	return 0;
+}
+
+/* It may have been started since it was chosen, and --force only skips the question. */
+static int remove_if_stopped(const char *name, bool force, struct error *err)
+{
+	(void)force;
+	return sandbox_init_pid(name) != 0
+		       ? error_set(err, EBUSY, "'%s' has been started meanwhile", name)
+		       : manage_remove(name, false, err);
+}
+
+static int leave_alone(const char *name, bool force, struct error *err)
+{
+	(void)name;
+	(void)force;
+	(void)err;
+	return 0;
+}
+
+static int run(const struct args *args, struct error *err)
+{
+	cleanup_strlist struct strlist names = { 0 };
+	cleanup_strlist struct strlist stopped = { 0 };
+	const char *filter = args_value(args, "filter");
+	time_t until = INT64_MAX;
+	int result;
+
+	if ((filter != NULL && (result = read_filter(filter, &until, err)) < 0) ||
+	    (result = dirs_list_sandboxes(&names, err)) < 0)
+		return result;
+	strlist_foreach(name, &names)
+		if (sandbox_init_pid(*name) == 0 && sandbox_changed_at(*name) <= until)
+			strlist_add(&stopped, *name);
+	if (args_has(args, "dry-run"))
+		return manage_each(args, &stopped, leave_alone, "would be removed", err);
+	result = manage_confirm_removal(args, &stopped, err);
+	return result < 0 ? result : manage_each(args, &stopped, remove_if_stopped, "removed", err);
+}
+
+const struct command cmd_prune = {
+	.name = "prune",
+	.usage = "[--dry-run] [--force] [--filter until=WHEN]",
+	.summary = "Remove stopped sandboxes",
+	.example = "sbx prune --filter until=168h",
+	.flags =
+		(const struct flag[]){
+			{ "dry-run", .help = "Only list them" },
+			FLAG_FORCE("Do not ask"),
+			{ "filter", .value = "until=WHEN",
+			  .help = "Only those stopped by then: a duration ago, or a time" },
+			FLAGS_FORMAT,
+			{ 0 },
+		},
+	.run = run,
+};

@@ -1,0 +1,219 @@
+#include "cli/recipe.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/path.h"
+#include "base/progress.h"
+#include "base/text.h"
+#include "cli/git_identity.h"
+#include "cli/manage.h"
+#include "cli/output.h"
+#include "cli/publish.h"
+#include "cli/template_source.h"
+#include "config/dirs.h"
+#include "config/settings.h"
+#include "policy/mount.h"
+#include "policy/name.h"
+#include "sandbox/bridge.h"
+#include "sandbox/guard.h"
+#include "sandbox/lifecycle.h"
+
+#define MIN_MEMORY (16 * MIB)
+#define MIN_PIDS 8
+#define MAX_PIDS 4194304
+#define MAX_MOUNTS 256
+
+static bool has_target(const struct sandbox *sandbox, const char *target)
+{
+	for (size_t i = 0; i < sandbox->workspace_count; i++)
+		if (streq(sandbox->workspaces[i].target, target))
+			return true;
+	return false;
+}
+
+int recipe_add_mount(struct sandbox *sandbox, const char *text, struct error *err)
+{
+	/* A name that merely looks like a spec is taken as it is. */
+	struct mount_spec spec =
+		access(text, F_OK) == 0 ? (struct mount_spec){ xstrdup(text) } : mount_parse(text);
+	cleanup_free char *typed = spec.source;
+	cleanup_free char *target = spec.target;
+	cleanup_free char *expanded = dirs_expand_home(typed);
+	cleanup_free char *real = realpath(expanded, NULL);
+	struct workspace mount = { real, target != NULL ? target : real, spec.read_only };
+	struct stat status;
+	int result;
+
+	if (real == NULL || stat(real, &status) < 0)
+		return error_remedy(
+			err, error_errno(err, "cannot use %s as a workspace", typed),
+			"give PATH[:TARGET][:ro], where PATH exists and TARGET is absolute");
+	if (!S_ISDIR(status.st_mode) && !(S_ISREG(status.st_mode) && spec.read_only))
+		return error_remedy(err,
+				    error_set(err, ENOTDIR,
+					      "cannot use %s as a workspace: it is not a directory",
+					      typed),
+				    "a single file can be mounted with :ro");
+	if ((result = guard_mounts(&mount, 1, err)) < 0)
+		return result;
+	if (has_target(sandbox, mount.target))
+		return error_set(err, EEXIST, "something is already mounted at %s", mount.target);
+	if (sandbox->workspace_count == MAX_MOUNTS)
+		return error_set(err, E2BIG, "a sandbox has at most %d mounts", MAX_MOUNTS);
+	sandbox_add_workspace(sandbox, real, mount.target, spec.read_only);
+	return 0;
+}
+
+int recipe_begin(const char *agent, char *const *specs, size_t spec_count, struct sandbox *sandbox,
+		 struct error *err)
+{
+	struct stat status;
+	int result;
+
+	if (!streq(agent, "shell"))
+		return error_remedy(
+			err, error_set(err, EINVAL, "unknown agent '%s'", agent),
+			"the one agent is shell; to use a sandbox that exists, pass --name NAME");
+	sandbox->agent = xstrdup(agent);
+	for (size_t i = 0; i < spec_count; i++)
+		if ((result = recipe_add_mount(sandbox, specs[i], err)) < 0)
+			return result;
+	if (spec_count > 0 &&
+	    (stat(sandbox->workspaces[0].source, &status) < 0 || !S_ISDIR(status.st_mode)))
+		return error_set(err, ENOTDIR, "the first workspace must be a directory");
+	sandbox->workdir =
+		xstrdup(spec_count > 0 ? sandbox->workspaces[0].target : SANDBOX_OWN_WORKDIR);
+	return 0;
+}
+
+char *recipe_default_name(const struct sandbox *sandbox)
+{
+	const char *folder = sandbox->workspace_count > 0 ? sandbox->workspaces[0].source : NULL;
+
+	for (unsigned attempt = 1;; attempt++) {
+		cleanup_sandbox struct sandbox existing = { 0 };
+		char *name = name_suggest(sandbox->agent,
+					  path_last(folder != NULL ? folder : sandbox->workdir),
+					  attempt);
+		struct error ignored;
+
+		if (sandbox_load(name, &existing, &ignored) < 0 ||
+		    (folder != NULL && existing.workspace_count > 0 &&
+		     streq(existing.workspaces[0].source, folder)))
+			return name;
+		free(name);
+	}
+}
+
+static int read_limits(const struct args *args, struct limits *limits, struct error *err)
+{
+	const char *memory = args_value(args, "memory"), *cpus = args_value(args, "cpus"),
+		   *pids = args_value(args, "pids");
+	unsigned long count = 0;
+	char *rest = "";
+
+	if (memory != NULL &&
+	    (!text_to_size(memory, &limits->memory) || limits->memory < MIN_MEMORY))
+		return error_set(err, EINVAL,
+				 "--memory takes a size of at least 16m, such as 4g, not '%s'",
+				 memory);
+	if (cpus != NULL)
+		limits->cpus = strtod(cpus, &rest);
+	if (rest == cpus || *rest != '\0' ||
+	    !(limits->cpus == 0 || (limits->cpus >= 0.01 && limits->cpus <= 8192)))
+		return error_set(err, EINVAL,
+				 "--cpus takes a number such as 2 or 0.5, or 0 for all, not '%s'",
+				 cpus);
+	if (pids != NULL && (!text_to_number(pids, MAX_PIDS, &count) || count < MIN_PIDS))
+		return error_set(err, EINVAL, "--pids takes a number from %d to %d, not '%s'",
+				 MIN_PIDS, MAX_PIDS, pids);
+	limits->pids = (unsigned)count;
+	return 0;
+}
+
+static int add_default_mounts(const struct settings *settings, struct sandbox *sandbox,
+			      struct error *err)
+{
+	strlist_foreach(spec, &settings->values[SETTING_MOUNTS]) {
+		int result = recipe_add_mount(sandbox, *spec, err);
+
+		/* What the command line mounts there wins. */
+		if (result < 0 && result != -EEXIST)
+			return error_remedy(err, result, "correct the setting sandbox.mounts");
+	}
+	return 0;
+}
+
+static void note_host_path(struct sandbox *sandbox)
+{
+	cleanup_strlist struct strlist dirs = { 0 };
+	const char *path = getenv("PATH");
+
+	strlist_split(&dirs, path != NULL ? path : "", ":");
+	strlist_foreach(dir, &dirs)
+		if (path_contains(dirs_home(), *dir) && text_is_printable(*dir))
+			strlist_add(&sandbox->host_path, *dir);
+}
+
+static int read_options(const struct args *args, struct sandbox *sandbox, struct error *err)
+{
+	cleanup_settings struct settings settings = { 0 };
+	int result;
+
+	if ((result = name_check(sandbox->name, err)) < 0 ||
+	    (result = settings_load(&settings, err)) < 0 ||
+	    (result = add_default_mounts(&settings, sandbox, err)) < 0 ||
+	    (result = read_limits(args, &sandbox->limits, err)) < 0 ||
+	    (result = variables_from_args(args, &sandbox->env, err)) < 0)
+		return result;
+	args_values(args, "hide", &sandbox->hidden);
+	sandbox->strict = args_has(args, "strict");
+	sandbox->ssh_agent = args_has(args, "ssh-agent");
+	if (sandbox->ssh_agent && !settings_bool(&settings, SETTING_AGENT_FORWARDING))
+		return error_set(err, EPERM,
+				 "--ssh-agent is forbidden: ssh.agentForwardingEnabled is false");
+	if (sandbox->ssh_agent && getenv("SSH_AUTH_SOCK") == NULL)
+		output_note("warning: no SSH agent is running; the sandbox will get that of "
+			    "whoever connects");
+	note_host_path(sandbox);
+	git_identity_read(sandbox->ssh_agent, &sandbox->git_config);
+	return 0;
+}
+
+/* The lock keeps a template without a name from being collected before the record refers to it. */
+static int store(const struct args *args, struct sandbox *sandbox, struct error *err)
+{
+	const char *source = args_value(args, "template");
+	cleanup_close int lock = source != NULL
+					 ? template_source_resolve(source, args_value(args, "pull"),
+								   &sandbox->template_id, err)
+					 : -1;
+	int result = source != NULL && lock < 0 ? lock : sandbox_create(sandbox, err);
+
+	if (result < 0 && lock >= 0)
+		template_collect();
+	return result;
+}
+
+int recipe_create(const struct args *args, struct sandbox *sandbox, struct error *err)
+{
+	cleanup_strlist struct strlist ports = { 0 };
+	struct error ignored;
+	int result;
+
+	progress_set_sink(args_has(args, "no-progress") ? PROGRESS_NOWHERE : PROGRESS_STDERR);
+	args_values(args, "publish", &ports);
+	if ((result = read_options(args, sandbox, err)) < 0 ||
+	    (result = dirs_prepare_state(err)) < 0 || (result = store(args, sandbox, err)) < 0)
+		return result;
+	if (sandbox->ssh_agent)
+		bridge_note_agent(sandbox->name, true);
+	result = ports.count > 0 ? publish_ports(sandbox->name, &ports, NULL, err)
+				 : manage_start(sandbox->name, err);
+	if (result < 0)
+		manage_remove(sandbox->name, true, &ignored);
+	else
+		manage_refresh_ssh();
+	return result;
+}

@@ -1,0 +1,59 @@
+/* What `create` and `run` share: from flags and settings to a new, running sandbox. */
+#pragma once
+
+#include "cli/variables.h"
+#include "sandbox/record.h"
+
+#define NO_KITS "there are no kits; install what you need with sudo, then run sbx template save"
+#define NO_NETWORK "sandboxes have no network"
+
+/* These fix what a sandbox is, so `run` refuses them for one that exists. */
+#define FLAGS_FIXED                                                                                \
+	{ "template", 't', "TEMPLATE",                                                             \
+	  .help = "Start from a template, directory, tar archive or image" },                      \
+		{ "pull", .value = "WHEN",                                                         \
+		  .help = "Fetch an image: missing (default), always or never" },                  \
+		{ "memory", 'm', "SIZE", .help = "Limit memory, as in 512m or 4g" },               \
+		{ "cpus", .value = "COUNT", .help = "Limit CPU time, as in 2 or 0.5" },            \
+		{ "pids", .value = "COUNT",                                                        \
+		  .help = "Limit processes and threads (default: 8192)" },                         \
+		{ "hide", .value = "GLOB",                                                         \
+		  .help = "Show the workspaces' files that match as empty" },                      \
+		{ "ssh-agent", .help = "Lend your SSH agent, and git's SSH signing settings" },    \
+	{                                                                                          \
+		"strict", .help = "Add Landlock and a tighter filter; no sudo, namespaces or "     \
+				  "debuggers"                                                      \
+	}
+
+#define FLAGS_RECIPE                                                                               \
+	{ "name", .value = "NAME", .help = "The sandbox's name (default: AGENT-FOLDER)" },         \
+		FLAGS_VARIABLES,                                                                   \
+		{ "publish", 'p', "SPEC",                                                          \
+		  .help = "Publish a port: [[HOST_IP:]HOST_PORT:]SANDBOX_PORT" },                  \
+		FLAGS_FIXED, { "no-progress", .help = "Print no progress or hints" },              \
+		{ "clone",                                                                         \
+		  .refusal = "clone the repository yourself, and give the sandbox that folder" },  \
+		{ "branch",                                                                        \
+		  .refusal = "check the branch out yourself, and give the sandbox that folder" },  \
+		{ "mount", .refusal = "add PATH:TARGET after the workspace" },                     \
+		{ "kit", .refusal = NO_KITS }, { "kit-arg", .refusal = NO_KITS },                  \
+		{ "kit-args-file", .refusal = NO_KITS },                                           \
+		{ "skills", .refusal = "mount the folder instead, as PATH:TARGET:ro" },            \
+		{ "static-mcp", .refusal = "there is no MCP gateway" },                            \
+		{ "profile", .refusal = "there are no profiles" },                                 \
+		{ "deny-network", .refusal = NO_NETWORK },                                         \
+		{ "allow-network", .refusal = NO_NETWORK },                                        \
+	{                                                                                          \
+		"gpu", .refusal = "sandboxes have no devices"                                      \
+	}
+
+/* Fills in the agent, the mounts that `specs` give, and the working directory. */
+int recipe_begin(const char *agent, char *const *specs, size_t spec_count, struct sandbox *sandbox,
+		 struct error *err);
+/* AGENT-FOLDER, stepping round another folder's sandbox but not round this folder's own. */
+char *recipe_default_name(const struct sandbox *sandbox);
+/* Adds the rest to a sandbox that has its name, and creates it. A failure leaves nothing. */
+int recipe_create(const struct args *args, struct sandbox *sandbox, struct error *err);
+
+/* Adds a mount from PATH[:TARGET][:ro]. */
+int recipe_add_mount(struct sandbox *sandbox, const char *text, struct error *err);

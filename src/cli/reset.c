@@ -1,0 +1,69 @@
+#include <stdio.h>
+
+#include "base/tree.h"
+#include "cli/manage.h"
+#include "cli/output.h"
+#include "cli/setup.h"
+#include "config/dirs.h"
+#include "control/daemon.h"
+#include "sandbox/lifecycle.h"
+
+static int run_reset_root(const struct args *args, struct error *err)
+{
+	int result = 0;
+
+	strlist_foreach(name, &args->operands)
+		if ((result = manage_check_exists(*name, err)) < 0 ||
+		    (!args_has(args, "force") &&
+		     (result = sandbox_check_idle(*name, "reset", err)) < 0))
+			return result;
+	result = output_confirm(
+		args, "Stop it, and drop all that it changed outside its home and mounts?", err);
+	return result < 0 ? result
+			  : manage_each(args, &args->operands, sandbox_reset_root, "reset", err);
+}
+
+static int run_reset(const struct args *args, struct error *err)
+{
+	cleanup_strlist struct strlist names = { 0 };
+	int result;
+
+	if ((result = output_confirm(args, "Erase every sandbox and template, and the SSH setup?",
+				     err)) < 0 ||
+	    (result = setup_remove(args, err)) < 0 || (result = daemon_stop(err)) < 0 ||
+	    (result = dirs_list_sandboxes(&names, err)) < 0)
+		return result;
+	strlist_foreach(name, &names)
+		if ((result = sandbox_stop(*name, true, err)) < 0)
+			return result;
+	if ((result = tree_remove(AT_FDCWD, dirs_state(), err)) == 0)
+		puts("Everything but the settings was erased");
+	return result;
+}
+
+const struct command cmd_reset_root = {
+	.name = "reset-root",
+	.usage = "[--force] NAME...",
+	.summary =
+		"Drop what a sandbox installed or changed in its root, keeping its home and mounts",
+	.example = "sbx reset-root --force demo",
+	.flags = (const struct flag[]){ FLAG_FORCE("Do not ask, and end open connections"),
+					FLAGS_FORMAT,
+					{ 0 } },
+	.min_operands = 1,
+	.max_operands = ANY_NUMBER,
+	.takes_sandbox = true,
+	.run = run_reset_root,
+};
+
+const struct command cmd_reset = {
+	.name = "reset",
+	.usage = "[--force]",
+	.summary = "Erase every sandbox and template, the SSH setup and the logs",
+	.details = "Settings, and workspaces on the host, stay.",
+	.example = "sbx reset --force",
+	.flags = (const struct flag[]){ FLAG_FORCE("Do not ask"),
+					{ "preserve-secrets", .refusal = "sbx stores no secrets" },
+					{ 0 } },
+	.run = run_reset,
+};

@@ -1,0 +1,208 @@
+#include <signal.h>
+#include <stdio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/path.h"
+#include "base/process.h"
+#include "cli/attach.h"
+#include "cli/manage.h"
+#include "cli/output.h"
+#include "cli/recipe.h"
+#include "config/dirs.h"
+#include "policy/name.h"
+
+static const struct flag fixed_flags[] = { FLAGS_FIXED };
+
+/* The sandbox that `run` made, or that `create` named, for this agent and folder. */
+static char *name_to_reattach(const struct sandbox *wanted)
+{
+	cleanup_strlist struct strlist names = { 0 };
+	char *name = recipe_default_name(wanted);
+	struct error ignored;
+
+	if (manage_check_exists(name, &ignored) == 0)
+		return name;
+	dirs_list_sandboxes(&names, &ignored);
+	strlist_foreach(other, &names) {
+		cleanup_sandbox struct sandbox found = { 0 };
+
+		if (sandbox_load(*other, &found, &ignored) == 0 && !found.temporary &&
+		    found.workspace_count > 0 && streq(found.agent, wanted->agent) &&
+		    streq(found.workspaces[0].source, wanted->workspaces[0].source)) {
+			free(name);
+			return xstrdup(found.name);
+		}
+	}
+	return name;
+}
+
+static bool has_mount(const struct sandbox *sandbox, const struct workspace *mount)
+{
+	for (size_t i = 0; i < sandbox->workspace_count; i++) {
+		const struct workspace *its = &sandbox->workspaces[i];
+
+		if (streq(its->source, mount->source) && streq(its->target, mount->target) &&
+		    its->read_only == mount->read_only)
+			return true;
+	}
+	return false;
+}
+
+/* Attaching to a sandbox that is less confined than was asked for would be worse than failing. */
+static int check_reattach(const struct args *args, const struct sandbox *wanted,
+			  const struct sandbox *existing, struct error *err)
+{
+	int result = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(fixed_flags); i++)
+		if (args_has(args, fixed_flags[i].name))
+			result =
+				error_set(err, EEXIST,
+					  "sandbox '%s' exists, and --%s applies only to a new one",
+					  existing->name, fixed_flags[i].name);
+	for (size_t i = 0; i < wanted->workspace_count; i++)
+		if (!has_mount(existing, &wanted->workspaces[i]))
+			result = error_set(err, EEXIST,
+					   "sandbox '%s' exists, and does not mount %s in that way",
+					   existing->name, wanted->workspaces[i].source);
+	if (result < 0)
+		return error_remedy(err, result,
+				    "to use it as it is, run: sbx run --name %s; for a new one, "
+				    "choose another --name",
+				    existing->name);
+	if (args_has(args, "publish"))
+		output_note(
+			"warning: -p is ignored for a sandbox that exists; use sbx port publish");
+	return 0;
+}
+
+static int find_or_create(const struct args *args, size_t own_operands, struct sandbox *sandbox,
+			  struct error *err)
+{
+	static char *const here[] = { "." };
+	const char *name = args_value(args, "name");
+	bool exists = name != NULL && !args_has(args, "rm") && manage_check_exists(name, err) == 0;
+	cleanup_sandbox struct sandbox wanted = { 0 };
+	char *const *operands = args->operands.items;
+	int result;
+
+	if (name != NULL && !exists && own_operands == 0 && !args_has(args, "rm"))
+		return name_check(name, err) < 0 ? -EINVAL : sandbox_not_found(name, err);
+	result = recipe_begin(own_operands > 0 ? operands[0] : "shell",
+			      own_operands > 1 ? operands + 1 : here,
+			      own_operands > 1 ? own_operands - 1 : !exists, &wanted, err);
+	if (result < 0)
+		return result;
+	wanted.temporary = args_has(args, "rm");
+	if (name != NULL)
+		wanted.name = xstrdup(name);
+	else if (wanted.temporary)
+		wanted.name = name_suggest(wanted.agent, path_last(wanted.workdir),
+					   100000 + arc4random_uniform(900000000));
+	else
+		wanted.name = name_to_reattach(&wanted);
+	if (wanted.temporary || manage_check_exists(wanted.name, err) < 0)
+		return (result = recipe_create(args, &wanted, err)) < 0
+			       ? result
+			       : sandbox_load(wanted.name, sandbox, err);
+	return (result = sandbox_load(wanted.name, sandbox, err)) < 0
+		       ? result
+		       : check_reattach(args, &wanted, sandbox, err);
+}
+
+static int attach(const struct args *args, size_t own_operands, const char *name, struct error *err)
+{
+	const char *workdir = args_value(args, "workdir");
+	struct spawn_request spawn = {
+		.program =
+			own_operands < args->operands.count ? INIT_RUN_ARGV : INIT_RUN_LOGIN_SHELL,
+		.directory = workdir != NULL ? workdir : ".",
+		.pty = isatty(STDIN_FILENO) && isatty(STDOUT_FILENO),
+	};
+	int result;
+
+	if (spawn.program == INIT_RUN_ARGV && args->operands.items[own_operands][0] == '-')
+		strlist_add(&spawn.arguments, "bash");
+	for (size_t i = own_operands; i < args->operands.count; i++)
+		strlist_add(&spawn.arguments, args->operands.items[i]);
+	result = variables_from_args(args, &spawn.env, err);
+	if (result == 0)
+		result = attach_run(name, &spawn, true, err);
+	spawn_request_free(&spawn);
+	return result;
+}
+
+/* A child attaches, so that however it ends we are still here to remove the sandbox. */
+static int attach_then_remove(const struct args *args, size_t own_operands, const char *name,
+			      const sigset_t *held, struct error *err)
+{
+	pid_t child = fork();
+	siginfo_t info;
+	int status = 0, result;
+
+	if (child == 0) {
+		sigprocmask(SIG_UNBLOCK, held, NULL);
+		status = attach(args, own_operands, name, err);
+		if (status < 0)
+			error_print("error", err);
+		_exit(status < 0 ? 125 : status);
+	}
+	/* What a terminal sends reaches the child by itself. */
+	while (child > 0 && waitpid(child, &status, WNOHANG) == 0)
+		if (sigwaitinfo(held, &info) > 0 && info.si_signo != SIGCHLD &&
+		    (info.si_code != SI_KERNEL || info.si_signo == SIGHUP))
+			kill(child, info.si_signo);
+	result = manage_remove(name, true, err);
+	if (child < 0)
+		return error_set(err, EAGAIN, "cannot start a process");
+	return result < 0 && result != -ENOENT ? result : process_exit_code(status);
+}
+
+static int run(const struct args *args, struct error *err)
+{
+	static const int held_signals[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGCHLD };
+	size_t own_operands = size_min(args->dashes_at, args->operands.count);
+	cleanup_sandbox struct sandbox sandbox = { 0 };
+	sigset_t held;
+	int result;
+
+	if (args_has(args, "detach") &&
+	    (args_has(args, "rm") || own_operands < args->operands.count))
+		return error_set(
+			err, EINVAL,
+			"-d runs no command, and cannot be combined with one or with --rm");
+	sigemptyset(&held);
+	for (size_t i = 0; i < ARRAY_SIZE(held_signals) && args_has(args, "rm"); i++)
+		sigaddset(&held, held_signals[i]);
+	sigprocmask(SIG_BLOCK, &held, NULL);
+	if ((result = find_or_create(args, own_operands, &sandbox, err)) < 0)
+		return result;
+	if (args_has(args, "rm"))
+		return attach_then_remove(args, own_operands, sandbox.name, &held, err);
+	if (!args_has(args, "detach"))
+		return attach(args, own_operands, sandbox.name, err);
+	if ((result = manage_start(sandbox.name, err)) == 0)
+		puts(sandbox.id);
+	return result;
+}
+
+const struct command cmd_run = {
+	.name = "run",
+	.usage = "[FLAGS] [shell] [PATH[:TARGET][:ro]...] [-- COMMAND...]",
+	.summary = "Attach to a folder's sandbox, creating it if need be",
+	.details = "PATH is the current directory unless given. Without a COMMAND it runs a login "
+		   "shell.\nA COMMAND that starts with a dash is taken as flags for bash.",
+	.example = "sbx run --rm shell . -- make test",
+	.flags =
+		(const struct flag[]){
+			{ "detach", 'd', .help = "Only start it, and print its id" },
+			{ "rm", .help = "Use a new sandbox, and remove it afterwards" },
+			{ "workdir", 'w', "DIR",
+			  .help = "Start here; a relative path is in the workspace" },
+			FLAGS_RECIPE,
+			{ 0 },
+		},
+	.max_operands = ANY_NUMBER,
+	.run = run,
+};

@@ -1,0 +1,172 @@
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/path.h"
+#include "cli/manage.h"
+#include "cli/output.h"
+#include "cli/template_source.h"
+#include "config/dirs.h"
+#include "sandbox/lifecycle.h"
+#include "sandbox/scratch.h"
+
+static int import_from(const char *path, const char *name, const char *done, struct error *err)
+{
+	cleanup_free char *id = NULL;
+	cleanup_close int lock = template_source_import(path, name, &id, err);
+
+	if (lock < 0)
+		return lock;
+	printf("Template '%s' %s\n", name, done);
+	return 0;
+}
+
+/* A running sandbox could swap a link in under us as we read its layers. */
+static int export_to(const struct args *args, const char *file, struct error *err)
+{
+	const char *name = args->operands.items[0];
+	cleanup_close int lock = sandbox_lock_stopped(name, "save", args_has(args, "force"), err);
+
+	return lock < 0 ? lock : template_source_run("export", name, file, NULL, err);
+}
+
+static int run_save(const struct args *args, struct error *err)
+{
+	const char *output = args_value(args, "output"), *name = args->operands.items[1];
+	cleanup_scratch struct scratch scratch = SCRATCH_NONE;
+	cleanup_free char *wanted = output != NULL ? path_resolve(output) : NULL;
+	cleanup_free char *draft = NULL;
+	cleanup_close int fd = -1;
+	int result;
+
+	if ((result = manage_check_exists(args->operands.items[0], err)) < 0 ||
+	    (result = template_check_name(name, err)) < 0 ||
+	    (result = scratch_make(&scratch, err)) < 0)
+		return result;
+	draft = wanted != NULL ? xprintf("%s.XXXXXX", wanted) : xprintf("%s/XXXXXX", scratch.path);
+	if ((fd = mkostemp(draft, O_CLOEXEC)) < 0)
+		return error_errno(err, "cannot write %s", wanted != NULL ? wanted : draft);
+	if ((result = export_to(args, draft, err)) == 0 &&
+	    (result = import_from(draft, name, "saved", err)) == 0 && wanted != NULL &&
+	    rename(draft, wanted) < 0)
+		result = error_errno(err, "cannot write %s", wanted);
+	unlink(draft);
+	return result;
+}
+
+static int run_load(const struct args *args, struct error *err)
+{
+	const char *file = args->operands.items[0];
+	cleanup_free char *real = realpath(file, NULL);
+	cleanup_free char *stem = NULL;
+	int result =
+		real != NULL ? dirs_prepare_state(err) : error_errno(err, "cannot read %s", file);
+
+	if (result < 0)
+		return result;
+	stem = xstrndup(path_last(real), strcspn(path_last(real), "."));
+	return import_from(real, args->operands.count > 1 ? args->operands.items[1] : stem,
+			   "loaded", err);
+}
+
+static int run_ls(const struct args *args, struct error *err)
+{
+	cleanup_strlist struct strlist ids = { 0 };
+	json_auto_t *list = json_array();
+	struct table table = { 0 };
+	enum format format;
+	int result;
+
+	if ((result = output_format(args, &format, err)) < 0 ||
+	    (result = template_list(&ids, err)) < 0)
+		return result;
+	if (format == FORMAT_TABLE)
+		table_add(&table, "TEMPLATE", "BASE", "CREATED", NULL);
+	strlist_foreach(id, &ids) {
+		cleanup_template struct template_info info = { 0 };
+		const char *base;
+
+		if (template_load(*id, &info, err) < 0)
+			error_print("warning", err);
+		if (info.name == NULL)
+			continue;
+		base = info.over_host ? "host" : "own";
+		if (format == FORMAT_JSON)
+			json_array_append_new(list, json_pack("{s:s, s:s, s:s, s:s}", "name",
+							      info.name, "id", info.id, "base",
+							      base, "created_at", info.created_at));
+		else if (format == FORMAT_NAMES)
+			table_add(&table, info.name, NULL);
+		else
+			table_add(&table, info.name, base, info.created_at, NULL);
+	}
+	if (format == FORMAT_JSON)
+		output_json(json_incref(list));
+	table_print(&table);
+	return 0;
+}
+
+static int run_rm(const struct args *args, struct error *err)
+{
+	cleanup_close int lock = template_lock(err);
+	int result = lock < 0 ? lock : 0;
+
+	strlist_foreach(name, &args->operands)
+		if (result == 0 && (result = template_remove_name(*name, err)) == 0)
+			printf("Template '%s' removed\n", *name);
+	if (lock >= 0)
+		template_collect();
+	return result;
+}
+
+const struct command cmd_template_save = {
+	.name = "template save",
+	.usage = "[-o FILE] [--force] NAME TEMPLATE",
+	.summary = "Stop a sandbox, and save its root as a template",
+	.details = "Its home and its mounts are left out.",
+	.example = "sbx template save demo tools:v1",
+	.flags = (const struct flag[]){ { "output", 'o', "FILE",
+					  .help = "Also write it to a tar archive" },
+					FLAG_FORCE("Stop it even with open connections"),
+					{ 0 } },
+	.min_operands = 2,
+	.max_operands = 2,
+	.takes_sandbox = true,
+	.run = run_save,
+};
+
+const struct command cmd_template_load = {
+	.name = "template load",
+	.usage = "PATH [TEMPLATE]",
+	.summary = "Store a directory, tar archive or saved image as a template",
+	.details = "Its name is that of the file, up to the first period, unless one is given.",
+	.example = "sbx template load debian.tar.gz debian",
+	.min_operands = 1,
+	.max_operands = 2,
+	.run = run_load,
+};
+
+const struct command cmd_template_ls = {
+	.name = "template ls",
+	.aliases = "list",
+	.usage = "[-q | --json]",
+	.summary = "List templates",
+	.example = "sbx template ls",
+	.flags = (const struct flag[]){ { "quiet", 'q', .help = "Print only the names" },
+					FLAGS_FORMAT,
+					{ 0 } },
+	.run = run_ls,
+};
+
+const struct command cmd_template_rm = {
+	.name = "template rm",
+	.aliases = "remove",
+	.usage = "TEMPLATE...",
+	.summary = "Remove templates; sandboxes made from one keep working",
+	.example = "sbx template rm tools:v1",
+	.flags = (const struct flag[]){ FLAG_FORCE("Nothing is asked; accepted for scripts"),
+					{ 0 } },
+	.min_operands = 1,
+	.max_operands = ANY_NUMBER,
+	.run = run_rm,
+};

@@ -1,0 +1,115 @@
+#include "launch/hide.h"
+
+#include <inttypes.h>
+#include <sys/stat.h>
+
+#include "base/document.h"
+#include "base/progress.h"
+#include "base/tree.h"
+#include "base/walk.h"
+#include "policy/mount.h"
+
+#define HIDDEN_FILE "hidden.json"
+#define HIDDEN_VERSION 1
+#define MAX_MASKS 4096
+
+struct search {
+	const struct sandbox *sandbox;
+	const struct workspace *workspace;
+	struct plan *plan;
+	json_t *known; /* Inode number to time of birth, which tells a reused number apart. */
+	json_t *masked;
+	size_t masks;
+};
+
+/* Adds the file to `set`. With `known`, only if that has it; returns whether it was added. */
+static bool note(const struct walk_entry *entry, int flags, const json_t *known, json_t *set)
+{
+	cleanup_free char *inode = NULL;
+	cleanup_free char *birth = NULL;
+	const char *known_birth;
+	struct statx status;
+
+	if (statx(entry->parent, entry->name, flags, STATX_INO | STATX_BTIME, &status) < 0)
+		return false;
+	inode = xprintf("%llu", status.stx_ino);
+	birth = xprintf("%lld.%u", status.stx_btime.tv_sec, status.stx_btime.tv_nsec);
+	known_birth = json_string_value(json_object_get(known, inode));
+	if (known != NULL && (known_birth == NULL || !streq(known_birth, birth)))
+		return false;
+	return json_object_set_new(set, inode, json_string(birth)) == 0;
+}
+
+static bool matches(const struct search *search, const struct walk_entry *entry)
+{
+	return entry->path[0] != '\0' && mount_is_hidden(&search->sandbox->hidden, entry->path);
+}
+
+/* A link that matches hides what it leads to. */
+static int find_matches(const struct walk_entry *entry, void *context, struct error *err)
+{
+	struct search *search = context;
+	bool is_match = matches(search, entry);
+
+	(void)err;
+	progress_report("Looking for files to hide");
+	if (is_match)
+		note(entry, 0, NULL, search->known);
+	return is_match || entry->fd < 0 ? WALK_SKIP : 0;
+}
+
+/* A directory that cannot be searched may hold anything, so it is hidden too. */
+static int add_masks(const struct walk_entry *entry, void *context, struct error *err)
+{
+	struct search *search = context;
+	cleanup_free char *inode = xprintf("%ju", (uintmax_t)entry->inode);
+	bool is_known = json_object_get(search->known, inode) != NULL &&
+			note(entry, AT_SYMLINK_NOFOLLOW, search->known, search->masked);
+	cleanup_free char *target = NULL;
+
+	progress_report("Looking for files to hide");
+	if (entry->type == DT_LNK || (entry->path[0] == '\0' && entry->open_error == 0) ||
+	    (!is_known && !matches(search, entry) && entry->open_error == 0))
+		return 0;
+	if (++search->masks > MAX_MASKS)
+		return error_remedy(
+			err, error_set(err, E2BIG, "--hide matches more than %d files", MAX_MASKS),
+			"hide their directories instead");
+	target = xprintf("%s/%s", search->workspace->target, entry->path);
+	plan_add_mask(search->plan, search->sandbox->name, target, entry->type == DT_DIR);
+	return WALK_SKIP;
+}
+
+static int walk_workspaces(struct search *search, const struct walker *walker, struct error *err)
+{
+	int result = 0;
+
+	for (size_t i = 0; i < search->sandbox->workspace_count && result == 0; i++) {
+		search->workspace = &search->sandbox->workspaces[i];
+		result = walk(AT_FDCWD, search->workspace->source, walker, err);
+	}
+	return result;
+}
+
+int hide_plan(const struct sandbox *sandbox, struct plan *plan, struct error *err)
+{
+	cleanup_free char *path = sandbox_path(sandbox->name, HIDDEN_FILE);
+	json_auto_t *known = NULL;
+	json_auto_t *masked = json_object();
+	struct search search = { sandbox, .plan = plan, .masked = masked };
+	int result =
+		sandbox->hidden.count > 0 ? document_load(path, HIDDEN_VERSION, &known, err) : 0;
+
+	if (result == -ENOENT)
+		known = json_object();
+	if (known == NULL)
+		return result;
+	search.known = known;
+	if ((result = walk_workspaces(&search,
+				      &(struct walker){ .visit = find_matches, .context = &search },
+				      err)) < 0 ||
+	    (result = walk_workspaces(
+		     &search, &(struct walker){ .visit = add_masks, .context = &search }, err)) < 0)
+		return result;
+	return document_save(path, HIDDEN_VERSION, masked, err);
+}

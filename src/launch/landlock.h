@@ -1,0 +1,7 @@
+/* For --strict: only the home, the mounts and temporary directories can be written to. */
+#pragma once
+
+#include "sandbox/record.h"
+
+/* Inside the sandbox's root. */
+int landlock_restrict(const struct sandbox *sandbox, struct error *err);

@@ -1,0 +1,97 @@
+#include "sandbox/bridge.h"
+
+#include <sys/pidfd.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/lock.h"
+#include "base/text.h"
+#include "config/invocation.h"
+
+#define PID_BITS 23
+#define STOP_GRACE_MS 1000
+
+int64_t bridge_label(const struct port *port, pid_t pid)
+{
+	cleanup_free char *text =
+		port != NULL ? xprintf("%s %d", port->address, port->host_port) : xstrdup("agent");
+
+	return (int64_t)(text_hash(text) << (PID_BITS + 2) >> 2) | pid;
+}
+
+int bridge_start_port(const char *name, struct port *port, struct error *err)
+{
+	cleanup_invocation struct invocation bridge = invocation_of("sbx-bridge");
+	cleanup_message struct message done = { 0 };
+	int result;
+
+	strlist_add(&bridge.argv, name);
+	strlist_take(&bridge.argv,
+		     xprintf(strchr(port->address, ':') != NULL ? "[%s]:%d:%d" : "%s:%d:%d",
+			     port->address, port->host_port, port->sandbox_port));
+	result = invocation_run_detached(&bridge, &done, err);
+	if (result == 0)
+		port->host_port = (int)message_number(&done, BRIDGE_FIELD_PORT);
+	return result;
+}
+
+int bridge_start_agent(const char *name, struct error *err)
+{
+	cleanup_invocation struct invocation bridge = invocation_of("sbx-bridge");
+
+	strlist_add(&bridge.argv, name);
+	return invocation_run_detached(&bridge, NULL, err);
+}
+
+struct search {
+	const struct port *port; /* NULL matches every bridge. */
+	bool stop;
+	bool found;
+};
+
+static void visit(int64_t label, void *context)
+{
+	struct search *search = context;
+	pid_t pid = (pid_t)(label & ((1 << PID_BITS) - 1));
+	cleanup_close int pidfd = -1;
+	struct error ignored;
+
+	if (search->port != NULL && label != bridge_label(search->port, pid))
+		return;
+	search->found = true;
+	if (search->stop && (pidfd = pidfd_open(pid, 0)) >= 0)
+		process_end(pidfd, STOP_GRACE_MS, &ignored);
+}
+
+static bool find(const char *name, struct search search)
+{
+	cleanup_free char *path = sandbox_path(name, BRIDGE_LEASES);
+
+	lease_list(path, visit, &search);
+	return search.found;
+}
+
+void bridge_stop_port(const char *name, const struct port *port)
+{
+	find(name, (struct search){ .port = port, .stop = true });
+}
+
+void bridge_stop_all(const char *name)
+{
+	bridge_stop_port(name, NULL);
+}
+
+bool bridge_is_running(const char *name, const struct port *port)
+{
+	return find(name, (struct search){ .port = port });
+}
+
+void bridge_note_agent(const char *name, bool first)
+{
+	cleanup_free char *path = sandbox_path(name, BRIDGE_AGENT_FILE);
+	const char *agent = getenv("SSH_AUTH_SOCK");
+	struct error ignored;
+
+	if (agent != NULL && agent[0] == '/' && (first || access(path, F_OK) == 0))
+		file_replace(path, agent, strlen(agent), &ignored);
+}

@@ -1,0 +1,148 @@
+#include "sandbox/furnish.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/path.h"
+#include "base/tree.h"
+#include "sandbox/record.h"
+
+#define OVERFLOW_ID 65534
+
+static const char *const directories[] = {
+	"/dev",       "/proc", "/sys", "/run",     "/tmp",     "/root",
+	SANDBOX_HOME, "/opt",  "/mnt", "/var/tmp", "/var/log",
+};
+
+static const char *const own_files[] = { "hostname", "hosts", "resolv.conf", "machine-id" };
+
+static const struct {
+	const char *path, *text;
+	const char *needs;  /* It is written only if this exists. */
+	const char *unless; /* Likewise, only if this does not. */
+} files[] = {
+	{ "/etc/profile", "for file in /etc/profile.d/*.sh; do . \"$file\"; done\n",
+	  .unless = "/etc/profile" },
+	{ "/etc/profile.d/00-sbx.sh", "[ ! -r " FURNISH_PROFILE " ] || . " FURNISH_PROFILE "\n" },
+	{ "/etc/host.conf", "multi on\n" },
+	{ "/etc/nsswitch.conf", "passwd: files\ngroup: files\nshadow: files\nhosts: files dns\n" },
+	/* There is one uid, so apt has no other to drop to. */
+	{ "/etc/apt/apt.conf.d/00sbx",
+	  "APT::Sandbox::User \"root\";\nDir::Bin::dpkg \"" FURNISH_DPKG "\";\n",
+	  .needs = "/etc/apt" },
+};
+
+static bool exists(int root, const char *path)
+{
+	cleanup_close int fd = tree_open_following(root, path, O_PATH);
+
+	return fd >= 0;
+}
+
+int furnish_file(int root, const char *path, const void *data, size_t size, struct error *err)
+{
+	cleanup_free char *parent_path = path_parent(path);
+	cleanup_close int parent = tree_make_following(root, parent_path);
+	cleanup_close int fd = -1;
+
+	if (parent >= 0 && tree_remove(parent, path_last(path), err) == 0)
+		fd = openat(parent, path_last(path), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+	return fd < 0 || fd_write_all(fd, data, size) < 0
+		       ? error_errno(err, "cannot write %s in the sandbox's root", path)
+		       : 0;
+}
+
+int furnish_forget_host(int root, struct error *err)
+{
+	cleanup_close int etc = tree_open_following(root, "/etc", O_PATH | O_DIRECTORY);
+	int result = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(own_files) && etc >= 0 && result == 0; i++)
+		result = tree_remove(etc, own_files[i], err);
+	return result;
+}
+
+/* Keeps the system's accounts, which packages expect, and drops people's. */
+static void keep_system_lines(int root, const char *path, struct strlist *kept)
+{
+	cleanup_close int fd = tree_open_following(root, path, O_RDONLY | O_NONBLOCK);
+	cleanup_buffer struct buffer text = { 0 };
+	cleanup_strlist struct strlist lines = { 0 };
+	struct error ignored;
+
+	file_read_fd(fd, path, MIB, &text, &ignored);
+	strlist_split(&lines, buffer_string(&text), "\n");
+	strlist_foreach(line, &lines) {
+		char *rest = *line;
+		const char *name = strsep(&rest, ":");
+		unsigned long id;
+
+		strsep(&rest, ":");
+		id = rest != NULL ? strtoul(rest, NULL, 10) : AGENT_ID;
+		if (id != 0 && (id < AGENT_ID || id == OVERFLOW_ID) && !streq(name, "agent"))
+			strlist_take(kept, streq(path, "/etc/group")
+						   ? xprintf("%s:x:%lu:", name, id)
+						   : xprintf("%s:x:%s", name, rest));
+	}
+}
+
+static int write_accounts(int root, const char *path, const char *own_lines,
+			  const char *shadow_path, const char *shadow_fields, struct error *err)
+{
+	cleanup_strlist struct strlist lines = { 0 };
+	cleanup_buffer struct buffer text = { 0 };
+	cleanup_buffer struct buffer shadow = { 0 };
+	int result;
+
+	strlist_split(&lines, own_lines, "\n");
+	keep_system_lines(root, path, &lines);
+	strlist_foreach(line, &lines) {
+		buffer_printf(&text, "%s\n", *line);
+		buffer_printf(&shadow, "%.*s:*:%s\n", (int)strcspn(*line, ":"), *line,
+			      shadow_fields);
+	}
+	result = furnish_file(root, path, text.data, text.size, err);
+	return result < 0 ? result : furnish_file(root, shadow_path, shadow.data, shadow.size, err);
+}
+
+static int copy_time_zone(int root, struct error *err)
+{
+	cleanup_buffer struct buffer rules = { 0 };
+
+	if (file_read("/etc/localtime", MIB, &rules, err) < 0)
+		return 0;
+	return furnish_file(root, "/etc/localtime", rules.data, rules.size, err);
+}
+
+int furnish_root(int root, bool is_hosts, struct error *err)
+{
+	const char *shell = (is_hosts ? access("/bin/bash", X_OK) == 0 : exists(root, "/bin/bash"))
+				    ? "/bin/bash"
+				    : "/bin/sh";
+	cleanup_free char *users =
+		xprintf("root:x:0:0:root:/root:%s\nagent:x:%d:%d:agent:" SANDBOX_HOME ":%s", shell,
+			AGENT_ID, AGENT_ID, shell);
+	cleanup_free char *groups = xprintf("root:x:0:\nagent:x:%d:", AGENT_ID);
+	int result = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(directories); i++) {
+		cleanup_close int made = tree_make_following(root, directories[i]);
+
+		if (made < 0)
+			return error_errno(err, "cannot make %s in the sandbox's root",
+					   directories[i]);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(files) && result == 0; i++)
+		if ((files[i].needs == NULL || exists(root, files[i].needs)) &&
+		    (files[i].unless == NULL || !exists(root, files[i].unless)))
+			result = furnish_file(root, files[i].path, files[i].text,
+					      strlen(files[i].text), err);
+	if (result < 0 ||
+	    (result = write_accounts(root, "/etc/passwd", users, "/etc/shadow",
+				     "1:0:99999:7:::", err)) < 0 ||
+	    (result = write_accounts(root, "/etc/group", groups, "/etc/gshadow", ":", err)) < 0 ||
+	    (!is_hosts && (result = copy_time_zone(root, err)) < 0))
+		return result;
+	return furnish_forget_host(root, err);
+}

@@ -1,0 +1,18 @@
+/* Fits a root file system out for sandboxes. Its contents may be hostile. */
+#pragma once
+
+#include "base/error.h"
+
+/* Where the launcher writes what login shells read. */
+#define FURNISH_PROFILE "/run/sbx/profile.sh"
+#define FURNISH_DPKG "/run/sbx/bin/dpkg"
+
+/*
+ * Adds the agent's account, mount points, and set-up for shells and apt. Unless the root is the one
+ * for the host's tools, it also gets the host's time zone.
+ */
+int furnish_root(int root, bool is_hosts, struct error *err);
+/* Removes the files that each sandbox gets its own of. furnish_root() does this too. */
+int furnish_forget_host(int root, struct error *err);
+/* Replaces a file, making its parents. */
+int furnish_file(int root, const char *path, const void *data, size_t size, struct error *err);

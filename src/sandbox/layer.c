@@ -1,0 +1,57 @@
+#include "sandbox/layer.h"
+
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/path.h"
+#include "sandbox/owner.h"
+#include "sandbox/record.h"
+#include "sandbox/scratch.h"
+
+/* Swaps / and %, which turns a path into a file name and back. */
+static char *swap_slashes(const char *text)
+{
+	char *swapped = xstrdup(text);
+
+	for (char *at = swapped; (at = strpbrk(at, "/%")) != NULL; at++)
+		*at = *at == '/' ? '%' : '/';
+	return swapped;
+}
+
+char *layer_path(const char *name, const char *target)
+{
+	cleanup_free char *file = swap_slashes(target);
+	cleanup_free char *within = xprintf(SANDBOX_LAYERS "/%s", file);
+
+	return sandbox_path(name, within);
+}
+
+int layer_prepare(const char *name, const char *target, struct error *err)
+{
+	cleanup_free char *path = layer_path(name, target);
+	cleanup_free char *parent = path_parent(path);
+	cleanup_scratch struct scratch draft = SCRATCH_NONE;
+	int result;
+
+	if (access(path, F_OK) == 0)
+		return 0;
+	if ((result = file_make_dirs(parent, err)) < 0 || (result = scratch_make(&draft, err)) < 0)
+		return result;
+	if (mkdirat(draft.lock, "upper", 0755) < 0 || mkdirat(draft.lock, "work", 0700) < 0)
+		return error_errno(err, "cannot make %s", path);
+	result = owner_give(draft.path, err);
+	return result < 0 ? result : scratch_commit(&draft, path, err);
+}
+
+int layer_list(const char *name, struct strlist *targets, struct error *err)
+{
+	cleanup_free char *dir = sandbox_path(name, SANDBOX_LAYERS);
+	cleanup_strlist struct strlist files = { 0 };
+	int result = file_list(dir, &files, err);
+
+	strlist_foreach(file, &files)
+		strlist_take(targets, swap_slashes(*file));
+	return result;
+}
