@@ -5,6 +5,15 @@
 /* More than libssh ever grants. Version 0.10 accepts data beyond the window all the same. */
 #define MAX_HELD (4 * MIB)
 
+/* Data comes by callback, while the packets before it may be requests that are still queued. */
+static void keep_order(struct channel *channel)
+{
+	if (channel->connection->packet_traffic.in_packets == channel->packets_served + 1)
+		channel->packets_served++;
+	else
+		channel->input.ready = false;
+}
+
 static int on_data(ssh_session ssh, ssh_channel ssh_side, void *data, uint32_t size, int is_stderr,
 		   void *context)
 {
@@ -14,6 +23,8 @@ static int on_data(ssh_session ssh, ssh_channel ssh_side, void *data, uint32_t s
 	(void)ssh_side;
 	if (size > MAX_HELD)
 		connection_abort(channel->connection, "the client sent more than its window");
+	if (channel->input_keeps_order)
+		keep_order(channel);
 	return (int)(is_stderr ? size : inflow_offer(&channel->input, data, size));
 }
 
@@ -159,6 +170,7 @@ static void send_close(struct channel *channel)
 
 void channel_advance(struct channel *channel)
 {
+	channel->packets_served = channel->connection->packet_traffic.in_packets;
 	if (!channel->never_opened && !channel->close_sent && channel->kind->prepare(channel)) {
 		move_data(channel);
 		if ((channel->eof_sent || channel->client_closed) &&

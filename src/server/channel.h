@@ -31,6 +31,8 @@ struct channel {
 	struct ssh_channel_callbacks_struct callbacks;
 	struct flow input, output, error;
 	bool drain_output;
+	bool input_keeps_order;  /* Input waits for the requests that came before it. */
+	uint64_t packets_served; /* Of the connection's. No request among them is outstanding. */
 	bool client_eof, client_closed;
 	bool eof_sent, close_sent;
 	bool never_opened; /* Set to have it freed without the closing handshake. */

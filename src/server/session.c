@@ -1,6 +1,7 @@
 #include "server/session.h"
 
 #include <signal.h>
+#include <sys/ioctl.h>
 #include <sys/wait.h>
 
 #include "base/address.h"
@@ -30,6 +31,7 @@ struct session {
 	struct strlist variable_names[ENV_PROTECTED + 1]; /* By verdict, for the events. */
 	size_t env_size;
 	bool wants_agent;
+	bool resized; /* The pty has yet to be given spawn.window. */
 	bool hung_up;
 	unsigned pending_signals; /* Bits index signal_names. */
 };
@@ -87,6 +89,7 @@ static bool request_pty(struct session *session, ssh_message request)
 	if (session->spawn.pty)
 		return false;
 	session->spawn.pty = true;
+	session->channel.input_keeps_order = true;
 	session->spawn.window = window_of(request);
 	session->spawn.keys = admission->has_keys ? &admission->keys : NULL;
 	if (term != NULL && term[0] != '\0')
@@ -97,10 +100,17 @@ static bool request_pty(struct session *session, ssh_message request)
 static bool resize(struct session *session, ssh_message request)
 {
 	session->spawn.window = window_of(request);
-	if (session->state == SESSION_RUNNING && session->spawn.pty)
-		link_send(session->channel.connection->link,
-			  request_resize(session->channel.id, &session->spawn.window));
+	session->resized = session->state == SESSION_RUNNING && session->spawn.pty;
 	return true;
+}
+
+/* Not through init, where it could come after input that the client sent later. */
+static void apply_size(struct session *session)
+{
+	if (!session->resized || session->channel.output.fd < 0)
+		return;
+	session->resized = false;
+	ioctl(session->channel.output.fd, TIOCSWINSZ, &session->spawn.window);
 }
 
 /* A variable that does not pass is still acknowledged, since some clients give up otherwise. */
@@ -288,6 +298,7 @@ static bool prepare(struct channel *channel)
 			link_send(link, request_signal(channel->id, signal_names[i].number));
 	if (!session->spawn.pty || session->state != SESSION_RUNNING)
 		return true;
+	apply_size(session);
 	/* A terminal that nothing has open, or that the client has left, takes no more input. */
 	if (channel->output.ended || channel->client_closed)
 		flow_end(&channel->input);
