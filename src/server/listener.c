@@ -149,14 +149,19 @@ void listener_request(struct connection *connection, ssh_message request)
 		serve_requests(connection);
 }
 
+bool listener_has_agent(const struct connection *connection)
+{
+	const struct listener *listener;
+
+	DL_SEARCH_SCALAR(connection->listeners, listener, host, NULL);
+	return listener != NULL;
+}
+
 bool listener_lend_agent(struct connection *connection)
 {
-	struct listener *listener;
-
 	if (!is_allowed(connection, NULL, 0))
 		return false;
-	DL_SEARCH_SCALAR(connection->listeners, listener, host, NULL);
-	if (listener == NULL) {
+	if (!listener_has_agent(connection)) {
 		link_send(connection->link,
 			  (struct message){ .type = INIT_LISTEN_AGENT,
 					    .id = add_listener(connection, NULL, 0)->id });

@@ -183,7 +183,8 @@ static bool start(struct session *session, enum init_program program, const char
 	if (command != NULL)
 		strlist_add(&spawn->arguments, command);
 	describe_connection(&connection->admission, &spawn->env);
-	if (session->wants_agent && listener_lend_agent(connection))
+	if ((session->wants_agent || listener_has_agent(connection)) &&
+	    listener_lend_agent(connection))
 		strlist_add(&spawn->env, "SSH_AUTH_SOCK=" INIT_AGENT_SOCKET);
 	link_send(connection->link, request_spawn(session->channel.id, spawn));
 	session->state = SESSION_RUNNING;
