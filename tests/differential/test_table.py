@@ -1,0 +1,29 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from . import (cases_differences, cases_forwarding, cases_protocol, cases_sessions,  # noqa: F401
+               cases_terminal, cases_transfer, cases_transport)
+from .table import CASES
+
+MANUAL = Path(__file__).parents[2] / "docs" / "differences.md"
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_case(on_both, name):
+    case = CASES[name]
+    for _ in range(case.repeat):
+        (sshd, sshd_effects), (sbx, sbx_effects) = on_both(case.action)
+        assert sshd == case.sshd, "the case is wrong about sshd"
+        assert sbx == case.sbx
+        if case.difference:
+            assert sbx != sshd
+        else:
+            assert sbx == sshd
+            assert sbx_effects == sshd_effects
+
+
+def test_manual_lists_exactly_the_pinned_differences():
+    listed = re.findall(r"^\| (\w.*?) \|.*\. \|$", MANUAL.read_text(), re.MULTILINE)
+    assert set(listed) == {case.difference for case in CASES.values()} - {None}
