@@ -294,6 +294,10 @@ static bool prepare(struct channel *channel)
 	bool takes_signals =
 		session->state == SESSION_RUNNING && session->spawn.program != INIT_RUN_SFTP;
 
+	/* The request counts for the connection, even if this session never starts. */
+	if (session->wants_agent && session->state == SESSION_NEW)
+		listener_lend_agent(channel->connection);
+	session->wants_agent = false;
 	for (size_t i = 0; session->pending_signals != 0; i++, session->pending_signals >>= 1)
 		if ((session->pending_signals & 1) != 0 && takes_signals)
 			link_send(link, request_signal(channel->id, signal_names[i].number));

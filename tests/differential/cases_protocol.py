@@ -440,6 +440,13 @@ def unanswered_offer_holds_up_no_other(t):
     return session.wire.run("echo ok")
 
 
+@case((0, b"", b""))
+def agent_request_on_an_idle_session(t):
+    client = t.wire()
+    client.open().tell("auth-agent-req@openssh.com").close().finish()
+    return client.run('test -S "$SSH_AUTH_SOCK"')
+
+
 @case((1, b"", b""))
 def agent_request_after_exec(t):
     client = t.wire()
