@@ -97,13 +97,6 @@ static bool request_pty(struct session *session, ssh_message request)
 	return true;
 }
 
-static bool resize(struct session *session, ssh_message request)
-{
-	session->spawn.window = window_of(request);
-	session->resized = session->state == SESSION_RUNNING && session->spawn.pty;
-	return true;
-}
-
 /* Not through init, where it could come after input that the client sent later. */
 static void apply_size(struct session *session)
 {
@@ -111,6 +104,14 @@ static void apply_size(struct session *session)
 		return;
 	session->resized = false;
 	ioctl(session->channel.output.fd, TIOCSWINSZ, &session->spawn.window);
+}
+
+static bool resize(struct session *session, ssh_message request)
+{
+	session->spawn.window = window_of(request);
+	session->resized = session->state == SESSION_RUNNING && session->spawn.pty;
+	apply_size(session);
+	return true;
 }
 
 /* A variable that does not pass is still acknowledged, since some clients give up otherwise. */
