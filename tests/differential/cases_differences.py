@@ -91,6 +91,13 @@ def unlisted_variable_is_acknowledged(t):
     return channel.ask("env", "CANARY", "1"), channel.tell("exec", "echo $CANARY").finish()[1]
 
 
+@difference("Failure to start", sshd=1, sbx=126)
+def command_too_long_to_run(t):
+    status, _, err = t.wire().run("#" * 200000)
+    assert b"Argument list too long" in err
+    return status
+
+
 @difference("Early EOF", sshd=1, sbx=0)
 def eof_before_exec_is_kept(t):
     t.make_gate()
@@ -146,6 +153,11 @@ def remote_forward_needs_the_setting(t):
     return client.listen(port=7301), client.listen(port=7302)
 
 
+@difference("Low ports", sshd=None, sbx=80)
+def remote_forward_on_a_low_port(t):
+    return t.wire().listen(port=80)
+
+
 @difference("Half-free ports", sshd=peer.ECHO, sbx=None)
 def remote_forward_needs_the_ipv4_port(t):
     return t.wire().listen(port=peer.ECHO)
@@ -162,6 +174,11 @@ def local_unix_socket_is_refused(t):
     client = t.wire()
     client.start("ssh-agent -Ds -a agent.sock & cat; kill $!").expect(b"\n")
     return client.open("direct-streamlocal@openssh.com", "/home/agent/agent.sock", "", 0).refusal
+
+
+@difference("Other forwards", sshd=wire.CONNECT_FAILED, sbx=wire.PROHIBITED)
+def tunnel_is_refused(t):
+    return t.wire().open("tun@openssh.com", 1, 0).refusal
 
 
 @difference("Agent path", sshd=2, sbx=1)

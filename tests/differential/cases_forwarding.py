@@ -209,7 +209,8 @@ def agent_is_not_named_to_another_connection(t):
 @case(b"ssh-ed25519\n")
 def agent_outlasts_a_second_connection(t):
     env = t.agent()
-    first = t.start(f"echo; read; {LIST_KEYS}", "-A", env=env)
+    # The server may notice only a moment later that the second has gone.
+    first = t.start(f"echo; read; until ssh-add -l >&2; do :; done; {LIST_KEYS}", "-A", env=env)
     read_until(first.stdout, b"\n")
     t.ssh("true", "-A", env=env)
     return first.communicate(b"\n", TIMEOUT)[0]

@@ -8,9 +8,9 @@ from .table import case, command, noise, numbers, row
 
 DATA = noise(2 << 20)
 
-# Unanswered keepalives would end this after two seconds.
-command("keepalives", "sleep 3; echo ok", b"ok\n",
-        flags="-oServerAliveInterval=1 -oServerAliveCountMax=1")
+# Unanswered keepalives would end this after three seconds.
+command("keepalives", "sleep 4; echo ok", b"ok\n",
+        flags="-oServerAliveInterval=1 -oServerAliveCountMax=2")
 command("rekey_while_echoing", "cat", DATA, input=DATA, flags="-oRekeyLimit=64K")
 command("rekey_while_uploading", "wc -c", b"2097152\n", input=DATA, flags="-oRekeyLimit=64K")
 command("rekey_while_downloading", "seq 400000; exit 3", numbers(400000), status=3,

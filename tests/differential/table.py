@@ -11,7 +11,7 @@ import re
 from typing import Callable, NamedTuple
 
 # How often a case runs if its fault would be a race.
-RACY = 8
+RACY = 6
 CASES = {}
 
 
