@@ -1,6 +1,7 @@
 #include "server/session.h"
 
 #include <signal.h>
+#include <sys/ioctl.h>
 #include <sys/wait.h>
 
 #include "base/address.h"
@@ -30,6 +31,7 @@ struct session {
 	struct strlist variable_names[ENV_PROTECTED + 1]; /* By verdict, for the events. */
 	size_t env_size;
 	bool wants_agent;
+	bool resized; /* The pty has yet to be given spawn.window. */
 	bool hung_up;
 	unsigned pending_signals; /* Bits index signal_names. */
 };
@@ -87,6 +89,7 @@ static bool request_pty(struct session *session, ssh_message request)
 	if (session->spawn.pty)
 		return false;
 	session->spawn.pty = true;
+	session->channel.input_keeps_order = true;
 	session->spawn.window = window_of(request);
 	session->spawn.keys = admission->has_keys ? &admission->keys : NULL;
 	if (term != NULL && term[0] != '\0')
@@ -94,12 +97,20 @@ static bool request_pty(struct session *session, ssh_message request)
 	return true;
 }
 
+/* Not through init, where it could come after input that the client sent later. */
+static void apply_size(struct session *session)
+{
+	if (!session->resized || session->channel.output.fd < 0)
+		return;
+	session->resized = false;
+	ioctl(session->channel.output.fd, TIOCSWINSZ, &session->spawn.window);
+}
+
 static bool resize(struct session *session, ssh_message request)
 {
 	session->spawn.window = window_of(request);
-	if (session->state == SESSION_RUNNING && session->spawn.pty)
-		link_send(session->channel.connection->link,
-			  request_resize(session->channel.id, &session->spawn.window));
+	session->resized = session->state == SESSION_RUNNING && session->spawn.pty;
+	apply_size(session);
 	return true;
 }
 
@@ -173,7 +184,8 @@ static bool start(struct session *session, enum init_program program, const char
 	if (command != NULL)
 		strlist_add(&spawn->arguments, command);
 	describe_connection(&connection->admission, &spawn->env);
-	if (session->wants_agent && listener_lend_agent(connection))
+	if ((session->wants_agent || listener_has_agent(connection)) &&
+	    listener_lend_agent(connection))
 		strlist_add(&spawn->env, "SSH_AUTH_SOCK=" INIT_AGENT_SOCKET);
 	link_send(connection->link, request_spawn(session->channel.id, spawn));
 	session->state = SESSION_RUNNING;
@@ -283,11 +295,16 @@ static bool prepare(struct channel *channel)
 	bool takes_signals =
 		session->state == SESSION_RUNNING && session->spawn.program != INIT_RUN_SFTP;
 
+	/* The request counts for the connection, even if this session never starts. */
+	if (session->wants_agent && session->state == SESSION_NEW)
+		listener_lend_agent(channel->connection);
+	session->wants_agent = false;
 	for (size_t i = 0; session->pending_signals != 0; i++, session->pending_signals >>= 1)
 		if ((session->pending_signals & 1) != 0 && takes_signals)
 			link_send(link, request_signal(channel->id, signal_names[i].number));
 	if (!session->spawn.pty || session->state != SESSION_RUNNING)
 		return true;
+	apply_size(session);
 	/* A terminal that nothing has open, or that the client has left, takes no more input. */
 	if (channel->output.ended || channel->client_closed)
 		flow_end(&channel->input);
