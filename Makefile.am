@@ -185,6 +185,7 @@ init_sources = \
 	src/init/listener.c src/init/listener.h \
 	src/init/loop.c src/init/loop.h \
 	src/init/main.c \
+	src/init/openat2.c src/init/openat2.h \
 	src/init/program.c src/init/program.h \
 	src/init/spawn.c src/init/spawn.h \
 	src/init/sudo.c src/init/sudo.h

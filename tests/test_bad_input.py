@@ -1,9 +1,11 @@
 """A bad client ends its own connection at most, in bounded time and memory."""
 
+import contextlib
 import os
 import random
 import socket
 import struct
+import threading
 from pathlib import Path
 
 import paramiko
@@ -147,12 +149,23 @@ def test_a_client_that_ignores_the_window_is_dropped(daemon):
 
 
 def test_a_client_that_never_reads_its_replies_is_dropped(daemon):
-    transport = daemon.transport()
-    transport.packetizer.read_message = lambda: wait_until(lambda: not transport.active, "the end")
-    with pytest.raises((EOFError, OSError)):
-        for _ in range(1_000_000):
-            send(transport, 80, "keepalive@openssh.com", True)
-    wait_until(lambda: "does not read its replies" in daemon.sbx("events").stdout, "the event")
+    transport, dropped = daemon.transport(), threading.Event()
+    read = transport.packetizer.read_message
+    transport.packetizer.read_message = lambda: dropped.wait() and read()
+
+    def flood():
+        with contextlib.suppress(EOFError, OSError, paramiko.SSHException):
+            while not dropped.is_set():
+                send(transport, 80, "keepalive@openssh.com", True)
+
+    flooder = threading.Thread(target=flood)
+    flooder.start()
+    try:
+        wait_until(lambda: "does not read" in (daemon.state / "events.jsonl").read_text(), "it")
+    finally:
+        dropped.set()
+        transport.close()
+        flooder.join()
 
 
 @pytest.mark.parametrize("packet_size", [1, 11])

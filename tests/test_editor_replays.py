@@ -169,7 +169,7 @@ def log_in(box, stream, trusted, user="agent", key=None, kex=None):
     box.clients.append(transport)
     if kex:
         transport.get_security_options().kex = [kex]
-    host_key = paramiko.hostkeys.HostKeyEntry.from_line(trusted.strip()).key
+    host_key = paramiko.hostkeys.HostKeyEntry.from_line(trusted.splitlines()[0]).key
     transport.connect(host_key, user, pkey=key or paramiko.ECDSAKey.generate())
     return transport
 

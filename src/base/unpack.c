@@ -88,7 +88,7 @@ static int write_contents(struct unpacker *unpacker, const struct entry *entry, 
 					      : 0;
 }
 
-/* Inside a sandbox that root started there is no openat2(), so this goes a step at a time. */
+/* A step at a time, since a strict sandbox may have no openat2(). */
 static int link_to(int top, const char *path, int parent, const char *name)
 {
 	cleanup_strlist struct strlist parts = { 0 };

@@ -14,6 +14,7 @@
 #include "base/process.h"
 #include "base/socket.h"
 #include "init/copy.h"
+#include "init/openat2.h"
 #include "init/program.h"
 #include "init/spawn.h"
 #include "init/sudo.h"
@@ -79,6 +80,7 @@ int main(int argc, char **argv)
 	loop_init();
 	loop_watch(&listener, EPOLLIN);
 	loop_watch(&signals, EPOLLIN);
+	openat2_supervise(INIT_SECCOMP_FD);
 	while (!stopping)
 		loop_turn(-1);
 	loop_close(&listener);

@@ -93,13 +93,13 @@ static bool deny_mode_bit(scmp_filter_ctx filter, unsigned bit)
 
 /*
  * Under root, workspace files really belong to root, so a setuid bit or a file capability would
- * hand the host to whoever ran the file. A filter cannot read an attribute's name or openat2's
- * mode, so those calls go altogether, along with any call newer than these rules.
+ * hand the host to whoever ran the file. A filter cannot read an attribute's name, so those
+ * calls go altogether, along with any call newer than these rules. Init judges openat2().
  */
 static bool add_root_rules(scmp_filter_ctx filter)
 {
 	bool ok = deny_mode_bit(filter, S_ISUID) && deny_mode_bit(filter, S_ISGID) &&
-		  deny(filter, ENOSYS, SCMP_SYS(openat2), 0, NULL) &&
+		  seccomp_rule_add(filter, SCMP_ACT_NOTIFY, SCMP_SYS(openat2), 0) == 0 &&
 		  deny(filter, ENOTSUP, SCMP_SYS(setxattr), 0, NULL) &&
 		  deny(filter, ENOTSUP, SCMP_SYS(lsetxattr), 0, NULL) &&
 		  deny(filter, ENOTSUP, SCMP_SYS(fsetxattr), 0, NULL);
@@ -154,7 +154,8 @@ static int limit_processes(const struct limits *limits, struct error *err)
 	return error_errno(err, "cannot limit the sandbox's processes");
 }
 
-static int filter_calls(const struct sandbox *sandbox, const struct owner *owner, struct error *err)
+static int filter_calls(const struct sandbox *sandbox, const struct owner *owner, int *listener,
+			struct error *err)
 {
 	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
 	unsigned long capability = 0;
@@ -169,6 +170,8 @@ static int filter_calls(const struct sandbox *sandbox, const struct owner *owner
 	     seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ERRNO(ENOSYS)) == 0 &&
 	     add_common_rules(filter) && (!owner->for_root || add_root_rules(filter)) &&
 	     (!sandbox->strict || add_strict_rules(filter)) && seccomp_load(filter) == 0;
+	*listener =
+		ok && owner->for_root ? fcntl(seccomp_notify_fd(filter), F_DUPFD_CLOEXEC, 0) : -1;
 	seccomp_release(filter);
 	if (!ok)
 		return error_remedy(
@@ -177,12 +180,13 @@ static int filter_calls(const struct sandbox *sandbox, const struct owner *owner
 	return 0;
 }
 
-int confine(const struct sandbox *sandbox, const struct owner *owner, struct error *err)
+int confine(const struct sandbox *sandbox, const struct owner *owner, int *listener,
+	    struct error *err)
 {
 	int result;
 
 	if ((result = limit_processes(&sandbox->limits, err)) < 0 ||
 	    (sandbox->strict && (result = landlock_restrict(sandbox, err)) < 0))
 		return result;
-	return filter_calls(sandbox, owner, err);
+	return filter_calls(sandbox, owner, listener, err);
 }

@@ -4,4 +4,6 @@
 #include "sandbox/owner.h"
 #include "sandbox/record.h"
 
-int confine(const struct sandbox *sandbox, const struct owner *owner, struct error *err);
+/* *listener is for init to answer the filter's questions on, or -1 if it asks none. */
+int confine(const struct sandbox *sandbox, const struct owner *owner, int *listener,
+	    struct error *err);

@@ -22,7 +22,7 @@
 /* The cgroup namespace follows, once the child is in its group. */
 #define NAMESPACES                                                                                 \
 	(CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS)
-#define FIRST_SPARE_FD (INIT_LOCK_FD + 1)
+#define FIRST_SPARE_FD (INIT_SECCOMP_FD + 1)
 
 struct child {
 	const struct sandbox *sandbox;
@@ -30,6 +30,7 @@ struct child {
 	struct owner owner;
 	int listener;
 	int parent;
+	int seccomp;
 };
 
 static int set_up_network(const char *hostname, struct error *err)
@@ -55,18 +56,27 @@ static void choose_shell(struct plan *plan)
 				  access("/bin/bash", X_OK) == 0 ? "/bin/bash" : "/bin/sh");
 }
 
-/* Init inherits its listener, and otherwise only files that it opened inside the sandbox. */
+/* Init inherits its listeners, and otherwise only files that were opened inside the sandbox. */
 static int exec_init(struct child *child, struct error *err)
 {
 	char *argv[] = { "sbx-init", child->sandbox->workdir, NULL };
-	int null = fcntl(open("/dev/null", O_RDWR), F_DUPFD, FIRST_SPARE_FD);
-	int base = fcntl(open(LAYOUT_BASE_LOCK, O_RDONLY), F_DUPFD, FIRST_SPARE_FD);
-	int inherited[] = { null, null, null, fcntl(child->listener, F_DUPFD, FIRST_SPARE_FD),
-			    base >= 0 ? base : null };
+	int null = open("/dev/null", O_RDWR);
+	int base = open(LAYOUT_BASE_LOCK, O_RDONLY);
+	int inherited[FIRST_SPARE_FD] = {
+		null,
+		null,
+		null,
+		[INIT_LISTENER_FD] = child->listener,
+		[INIT_LOCK_FD] = base,
+		[INIT_SECCOMP_FD] = child->seccomp,
+	};
 	sigset_t all;
 
 	child->parent = fcntl(child->parent, F_DUPFD, FIRST_SPARE_FD);
 	fcntl(base, F_OFD_SETLK, &(struct flock){ .l_type = F_RDLCK, .l_len = 1 });
+	for (int fd = 0; fd < FIRST_SPARE_FD; fd++)
+		inherited[fd] =
+			fcntl(inherited[fd] >= 0 ? inherited[fd] : null, F_DUPFD, FIRST_SPARE_FD);
 	for (int fd = 0; fd < FIRST_SPARE_FD; fd++)
 		if (dup2(inherited[fd], fd) < 0)
 			return error_errno(err, "cannot prepare the sandbox's init");
@@ -98,7 +108,7 @@ static int become_init(struct child *child, struct error *err)
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	if ((result = set_up_network(child->sandbox->name, err)) < 0 ||
 	    (result = mounts_enter(child->plan, err)) < 0 ||
-	    (result = confine(child->sandbox, &child->owner, err)) < 0)
+	    (result = confine(child->sandbox, &child->owner, &child->seccomp, err)) < 0)
 		return result;
 	choose_shell(child->plan);
 	return exec_init(child, err);

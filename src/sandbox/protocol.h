@@ -24,6 +24,8 @@
 #define INIT_LISTENER_FD 3
 /* And as this one, a lock that init holds for life. */
 #define INIT_LOCK_FD 4
+/* And as this one, under root, the listener of its seccomp filter. */
+#define INIT_SECCOMP_FD 5
 #define INIT_PROGRAM "/run/sbx/init"
 /* Init is also these programs, when run under their names. */
 #define INIT_SUDO "/run/sbx/bin/sudo"

@@ -29,8 +29,11 @@ def logs_in(t, method, *credentials):
 
 @difference("Log-in", sshd=[False] * 3, sbx=[True] * 3)
 def any_credentials_log_in(t):
-    return [logs_in(t, "none", "agent"), logs_in(t, "password", "agent", "dummy"),
-            logs_in(t, "publickey", "agent", paramiko.ECDSAKey.generate())]
+    return [
+        logs_in(t, "none", "agent"),
+        logs_in(t, "password", "agent", "dummy"),
+        logs_in(t, "publickey", "agent", paramiko.ECDSAKey.generate()),
+    ]
 
 
 @difference("User name", sshd=(255, b""), sbx=(0, b"agent\n"))
@@ -165,8 +168,11 @@ def remote_forward_needs_the_ipv4_port(t):
 
 @difference("Other forwards", sshd=(0, b"600:agent\n"), sbx=(255, b""))
 def remote_unix_socket_is_refused(t):
-    return t.ssh("stat -c %a:%U r.sock", "-oExitOnForwardFailure=yes",
-                 f"-R/home/agent/r.sock:{t.local}/l.sock")[:2]
+    return t.ssh(
+        "stat -c %a:%U r.sock",
+        "-oExitOnForwardFailure=yes",
+        f"-R/home/agent/r.sock:{t.local}/l.sock",
+    )[:2]
 
 
 @difference("Other forwards", sshd=None, sbx=wire.PROHIBITED)

@@ -41,8 +41,11 @@ def local(t, port, *flags):
 
 
 row("local_echo", lambda t: peer.exchange(local(t, peer.ECHO)(), DATA), DATA)
-row("local_with_rekey_and_compression",
-    lambda t: peer.exchange(local(t, peer.DIGEST, "-C", "-oRekeyLimit=256K")(), DATA), DIGEST)
+row(
+    "local_with_rekey_and_compression",
+    lambda t: peer.exchange(local(t, peer.DIGEST, "-C", "-oRekeyLimit=256K")(), DATA),
+    DIGEST,
+)
 
 
 @case([b"%d" % size for size in range(100)])
@@ -90,6 +93,7 @@ def local_added_to_a_master(t):
 
 def socks(name, *steps):
     """Each step is a request and the size of its reply."""
+
     def action(t):
         t.hold(f"-D{t.local}/socks")
         connection = t.local_socket("socks")
@@ -108,20 +112,37 @@ socks("socks5_ipv6", HELLO, (b"\5\1\0\4" + struct.pack("!15xBH", 1, peer.ONLY_IP
 
 
 def remote(name, port, handler, script, out, **options):
-    row(f"remote_{name}",
+    row(
+        f"remote_{name}",
         lambda t: t.ssh(script, STRICT, f"-R{port}:{t.local_service(handler)}", **options),
-        (0, out, b""))
+        (0, out, b""),
+    )
 
 
 remote("ipv4", 7101, peer.count, f"echo hello | {DIAL} 127.0.0.1 7101", b"6")
 remote("ipv6", 7102, peer.count, f"echo hello | {DIAL} ::1 7102", b"6")
 remote("echo", 7103, peer.echo, f"{DIAL} localhost 7103", DATA, input=DATA)
-remote("peer_closes_at_once", 7104, peer.greet,
-       "for i in {1..40}; do cat </dev/tcp/127.0.0.1/7104; done", b"hello" * 40)
-remote("many_at_once", 7105, peer.greet,
-       "for i in {1..40}; do cat </dev/tcp/127.0.0.1/7105 & done; wait", b"hello" * 40)
-remote("wildcard_binds_loopback", "*:7106", peer.greet,
-       "awk '$4 == \"0A\" && $2 ~ /:1BC2/ { print $2 }' /proc/net/tcp", b"0100007F:1BC2\n")
+remote(
+    "peer_closes_at_once",
+    7104,
+    peer.greet,
+    "for i in {1..40}; do cat </dev/tcp/127.0.0.1/7104; done",
+    b"hello" * 40,
+)
+remote(
+    "many_at_once",
+    7105,
+    peer.greet,
+    "for i in {1..40}; do cat </dev/tcp/127.0.0.1/7105 & done; wait",
+    b"hello" * 40,
+)
+remote(
+    "wildcard_binds_loopback",
+    "*:7106",
+    peer.greet,
+    "awk '$4 == \"0A\" && $2 ~ /:1BC2/ { print $2 }' /proc/net/tcp",
+    b"0100007F:1BC2\n",
+)
 
 
 @case(b"hello")
@@ -175,16 +196,30 @@ LIST_KEYS = "ssh-add -L | cut -d' ' -f1"
 ONE_KEY = (0, b"ssh-ed25519\n", b"")
 
 row("agent_lists_keys", lambda t: t.ssh(LIST_KEYS, "-A", env=t.agent()), ONE_KEY, 4)
-row("agent_signs", lambda t: t.ssh("ssh-add -L >/tmp/key.pub; ssh-add -T /tmp/key.pub", "-A",
-                                   env=t.agent()), (0, b"", b""))
-row("agent_only_when_asked", lambda t: t.ssh("ssh-add -l", env=t.agent()),
-    (2, b"", Like(rb"Could not open a connection .*")))
-row("agent_socket_is_private",
-    lambda t: t.ssh("stat -c %U:%a $SSH_AUTH_SOCK ${SSH_AUTH_SOCK%/*} | grep -q '^agent:.00$'",
-                    "-A", env=t.agent()), (0, b"", b""))
-row("agent_many_at_once",
+row(
+    "agent_signs",
+    lambda t: t.ssh("ssh-add -L >/tmp/key.pub; ssh-add -T /tmp/key.pub", "-A", env=t.agent()),
+    (0, b"", b""),
+)
+row(
+    "agent_only_when_asked",
+    lambda t: t.ssh("ssh-add -l", env=t.agent()),
+    (2, b"", Like(rb"Could not open a connection .*")),
+)
+row(
+    "agent_socket_is_private",
+    lambda t: t.ssh(
+        "stat -c %U:%a $SSH_AUTH_SOCK ${SSH_AUTH_SOCK%/*} | grep -q '^agent:.00$'",
+        "-A",
+        env=t.agent(),
+    ),
+    (0, b"", b""),
+)
+row(
+    "agent_many_at_once",
     lambda t: t.ssh("for i in {1..20}; do ssh-add -l & done | wc -l", "-A", env=t.agent()),
-    (0, b"20\n", b""))
+    (0, b"20\n", b""),
+)
 
 
 @case(True)

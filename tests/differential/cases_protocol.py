@@ -24,13 +24,15 @@ row("empty_command", lambda t: t.wire().run(""), (0, b"", b""))
 row("command_is_not_utf8", lambda t: t.wire().run(b"printf '\xff\xfe'"), (0, b"\xff\xfe", b""))
 row("unknown_channel_type", lambda t: t.wire().open("nosuch").refusal is not None, True)
 row("unknown_global_request", lambda t: t.wire().ask("nosuch@example.org"), None)
-row("close_comes_last", lambda t: t.wire().start("echo a").wait("close").events[2:], ["close"],
-    RACY)
+row(
+    "close_comes_last", lambda t: t.wire().start("echo a").wait("close").events[2:], ["close"], RACY
+)
 row("close_before_any_request", lambda t: t.wire().open().close().finish(), (None, b"", b""))
 
 
 def refused_before(name, *request):
     """The request is refused, and leaves the channel usable."""
+
     def action(t):
         channel = t.wire().open()
         return channel.ask(*request), channel.ask("exec", "echo ok"), channel.finish()
@@ -63,8 +65,13 @@ refused_after("break", "break", 100)
 @case(([True, False, True, True, False], (0, b"1\r\n\r\n", b"")), RACY)
 def pipelined_requests_are_answered_in_order(t):
     channel = t.wire().open()
-    for request in (("env", "APP_A", "1"), ("nosuch",), ("pty-req", "vt100", 1, 1, 0, 0, b"\0"),
-                    ("exec", "echo $APP_A; read"), ("shell",)):
+    for request in (
+        ("env", "APP_A", "1"),
+        ("nosuch",),
+        ("pty-req", "vt100", 1, 1, 0, 0, b"\0"),
+        ("exec", "echo $APP_A; read"),
+        ("shell",),
+    ):
         channel.send(wire.REQUEST, request[0], True, *request[1:])
     replies = [channel.reply() for _ in range(5)]
     channel.wire.until(lambda: channel.out.endswith(b"\n"))
@@ -107,8 +114,9 @@ def size_case(name, prepare, expected):
 
 size_case("size_in_pixels", lambda c: c.pty(97, 31, (970, 620)), b"31 97 970 620")
 size_case("size_beyond_16_bits", lambda c: c.pty(65536 + 5, 65535), b"65535 5 0 0")
-size_case("resize_before_exec", lambda c: c.pty() and c.tell("window-change", 9, 8, 7, 6),
-          b"8 9 7 6")
+size_case(
+    "resize_before_exec", lambda c: c.pty() and c.tell("window-change", 9, 8, 7, 6), b"8 9 7 6"
+)
 size_case("resize_before_pty", lambda c: c.tell("window-change", 9, 8, 7, 6).pty(), b"24 80 0 0")
 
 
@@ -158,10 +166,21 @@ def pty_outlives_its_streams(t):
 
 for name in ("HUP", "INT", "KILL", "QUIT", "TERM", "USR1", "USR2"):
     row(f"signal_{name}", lambda t, name=name: sleeper(t).tell("signal", name).finish()[0], name)
-for name, reported in {"ABRT": "ABRT", "ALRM": "ALRM", "FPE": "FPE", "ILL": "ILL", "PIPE": "PIPE",
-                       "SEGV": "SEGV", "BUS": "SIG@openssh.com", "34": "SIG@openssh.com"}.items():
-    row(f"exit_signal_{name}",
-        lambda t, name=name: t.wire().run(f"ulimit -c 0; kill -{name} $$")[0], reported)
+for name, reported in {
+    "ABRT": "ABRT",
+    "ALRM": "ALRM",
+    "FPE": "FPE",
+    "ILL": "ILL",
+    "PIPE": "PIPE",
+    "SEGV": "SEGV",
+    "BUS": "SIG@openssh.com",
+    "34": "SIG@openssh.com",
+}.items():
+    row(
+        f"exit_signal_{name}",
+        lambda t, name=name: t.wire().run(f"ulimit -c 0; kill -{name} $$")[0],
+        reported,
+    )
 row("signal_on_a_pty", lambda t: sleeper(t, pty=True).tell("signal", "TERM").finish()[0], "TERM")
 
 
@@ -207,10 +226,18 @@ def signal_spares_sftp(t):
 
 # EOF and closing.
 
-row("data_before_exec",
-    lambda t: t.wire().open().write(b"ok\n").tell("exec", "head -1").finish(), OK, RACY)
-row("exec_data_and_eof_at_once",
-    lambda t: t.wire().open().tell("exec", "cat").write(b"ok\n").eof().finish(), OK, RACY)
+row(
+    "data_before_exec",
+    lambda t: t.wire().open().write(b"ok\n").tell("exec", "head -1").finish(),
+    OK,
+    RACY,
+)
+row(
+    "exec_data_and_eof_at_once",
+    lambda t: t.wire().open().tell("exec", "cat").write(b"ok\n").eof().finish(),
+    OK,
+    RACY,
+)
 row("close_hangs_up_a_pty", lambda t: sleeper(t, pty=True).close().finish()[0], "HUP", RACY)
 row("close_breaks_stdout", lambda t: t.wire().start("yes").close().finish()[0], "PIPE", RACY)
 row("close_ends_stdin", lambda t: t.wire().start("cat; exit 6").close().finish()[0], 6, RACY)
@@ -264,8 +291,12 @@ def empty_data_is_not_eof(t):
 def sessions_closed_at_every_stage(t):
     client, channels = t.wire(), []
     for _ in range(10):
-        channels += [client.open().close(), client.open().tell("exec", "true").close(),
-                     client.start("seq 9999").close(), client.start("true").wait("exit").close()]
+        channels += [
+            client.open().close(),
+            client.open().tell("exec", "true").close(),
+            client.start("seq 9999").close(),
+            client.start("true").wait("exit").close(),
+        ]
     for channel in channels:
         channel.wait("close")
     return client.run("echo ok")
@@ -273,11 +304,17 @@ def sessions_closed_at_every_stage(t):
 
 # Windows and packets.
 
-for name, options in {"window_of_one_byte": {"window": 1}, "odd_window": {"window": 777},
-                      "packets_of_11_bytes": {"packet": 11},
-                      "largest_window": {"window": 0xfeffffff, "packet": 1 << 24}}.items():
-    row(name, lambda t, options=options: t.wire().start("seq 99; seq 99 >&2", **options).finish(),
-        (0, numbers(99), numbers(99)))
+for name, options in {
+    "window_of_one_byte": {"window": 1},
+    "odd_window": {"window": 777},
+    "packets_of_11_bytes": {"packet": 11},
+    "largest_window": {"window": 0xFEFFFFFF, "packet": 1 << 24},
+}.items():
+    row(
+        name,
+        lambda t, options=options: t.wire().start("seq 99; seq 99 >&2", **options).finish(),
+        (0, numbers(99), numbers(99)),
+    )
 
 
 def starved(t, script, **options):
@@ -288,12 +325,16 @@ def starved(t, script, **options):
 
 
 row("output_waits_for_a_window", lambda t: starved(t, "echo a; echo b >&2"), (0, b"a\n", b"b\n"))
-row("pty_output_waits_for_a_window", lambda t: starved(t, "seq 500", pty=True),
-    (0, numbers(500, b"\r\n"), b""))
+row(
+    "pty_output_waits_for_a_window",
+    lambda t: starved(t, "seq 500", pty=True),
+    (0, numbers(500, b"\r\n"), b""),
+)
 
 
 def beside(name, stall):
     """A channel is stalled, and another moves megabytes both ways."""
+
     def action(t):
         client = t.wire()
         stall(client)
@@ -360,13 +401,22 @@ def ignore_messages(t):
 
 # Forwards.
 
-row("forward_takes_no_exec", lambda t: t.wire().dial(peer.ECHO).tell("exec", "true").write(b"a")
-    .eof().finish(), (None, b"a", b""))
+row(
+    "forward_takes_no_exec",
+    lambda t: t.wire().dial(peer.ECHO).tell("exec", "true").write(b"a").eof().finish(),
+    (None, b"a", b""),
+)
 row("forward_to_port_zero", lambda t: t.wire().dial(0).refusal is not None, True)
 row("forward_closed_at_once", lambda t: t.wire().dial(peer.FLOOD).close().finish()[0], None, RACY)
-row("forward_close_keeps_unsent_input",
-    lambda t: (t.wire().dial(peer.RECORD).write(b"last").close().finish()[0],
-               t.wait_for_file("heard")), (None, b"last"), RACY)
+row(
+    "forward_close_keeps_unsent_input",
+    lambda t: (
+        t.wire().dial(peer.RECORD).write(b"last").close().finish()[0],
+        t.wait_for_file("heard"),
+    ),
+    (None, b"last"),
+    RACY,
+)
 row("cancel_of_no_forward", lambda t: t.wire().ask("cancel-tcpip-forward", "localhost", 7200), None)
 
 
@@ -392,11 +442,19 @@ def offered(host):
         client.start(f"cat </dev/tcp/127.0.0.1/{port}")
         channel = client.offer()
         details = channel.details
-        return (channel.kind, details.get_text(), details.get_int() == port, details.get_text(),
-                details.get_int() > 0)
+        return (
+            channel.kind,
+            details.get_text(),
+            details.get_int() == port,
+            details.get_text(),
+            details.get_int() > 0,
+        )
 
-    row(f"remote_offer_names_{host or 'no_host'}", action,
-        ("forwarded-tcpip", host, True, "127.0.0.1", True))
+    row(
+        f"remote_offer_names_{host or 'no_host'}",
+        action,
+        ("forwarded-tcpip", host, True, "127.0.0.1", True),
+    )
 
 
 for host in ("localhost", "127.0.0.1", "0.0.0.0", ""):

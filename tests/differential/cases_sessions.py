@@ -48,22 +48,33 @@ command("end_of_stdin", "wc -l; echo late", b"2\nlate\n", input=b"a\nb\n")
 command("empty_stdin", "wc -c", b"0\n", repeat=RACY)
 command("tail_of_stdout", "seq 50000", numbers(50000), repeat=RACY)
 command("tail_of_stderr", "seq 50000 >&2", err=numbers(50000), repeat=RACY)
-command("both_streams_at_once", "seq 200000 & seq 200000 >&2; wait", numbers(200000),
-        err=numbers(200000))
+command(
+    "both_streams_at_once",
+    "seq 200000 & seq 200000 >&2; wait",
+    numbers(200000),
+    err=numbers(200000),
+)
 command("stderr_after_stdout_closes", "exec >&-; seq 30000 >&2", err=numbers(30000))
 command("stdout_after_stderr_closes", "exec 2>&-; seq 30000", numbers(30000))
 command("stdin_after_output_closes", "exec >&- 2>&-; test $(wc -c) = 3000000", input=noise(3000000))
 command("echo_beyond_the_windows", "cat", noise(6 << 20), input=noise(6 << 20))
 command("stdin_is_never_read", "echo done", b"done\n", input=noise(6 << 20))
-command("stdin_is_closed_early", "head -c1 | wc -c; exec <&-; seq 90000", b"1\n" + numbers(90000),
-        input=noise(6 << 20))
+command(
+    "stdin_is_closed_early",
+    "head -c1 | wc -c; exec <&-; seq 90000",
+    b"1\n" + numbers(90000),
+    input=noise(6 << 20),
+)
 command("stdin_in_small_reads", "dd bs=61 status=none | wc -c", b"3000000\n", input=noise(3000000))
 command("dev_stdin", "cat /dev/stdin", b"in\n", input=b"in\n")
 command("dev_stdout", "echo a >/dev/stdout; echo b >/dev/stderr", b"a\n", err=b"b\n")
 command("process_substitution", "cat <(echo a)", b"a\n")
 command("streams_are_pipes", "stat -Lc %F /dev/fd/[012]", b"fifo\n" * 3)
-command("streams_block", "grep -h flags /proc/self/fdinfo/[012]",
-        b"flags:\t00\nflags:\t01\nflags:\t01\n")
+command(
+    "streams_block",
+    "grep -h flags /proc/self/fdinfo/[012]",
+    b"flags:\t00\nflags:\t01\nflags:\t01\n",
+)
 command("escapes_are_data", "cat", b"\n~.\n~?\r\n", input=b"\n~.\n~?\r\n")
 
 
@@ -90,30 +101,55 @@ def reader_leaves(t, script, *flags, **options):
 
 
 row("reader_leaves_with_stdin_open", lambda t: reader_leaves(t, "yes"), 255, RACY)
-row("reader_leaves_with_stdin_closed",
-    lambda t: reader_leaves(t, "yes", stdin=subprocess.DEVNULL), 255, RACY)
-row("reader_leaves_and_the_script_goes_on",
-    lambda t: (reader_leaves(t, "yes; echo $? >status; exit 3"), t.sh("cat status")), (3, b"141\n"))
+row(
+    "reader_leaves_with_stdin_closed",
+    lambda t: reader_leaves(t, "yes", stdin=subprocess.DEVNULL),
+    255,
+    RACY,
+)
+row(
+    "reader_leaves_and_the_script_goes_on",
+    lambda t: (reader_leaves(t, "yes; echo $? >status; exit 3"), t.sh("cat status")),
+    (3, b"141\n"),
+)
 row("reader_leaves_a_multiplexed_session", lambda t: reader_leaves(t, "yes", t.master()), 255)
 
 # The process and its environment.
 
-command("identity", "id -un; echo $HOME $USER $LOGNAME $SHELL",
-        b"agent\n/home/agent agent agent /bin/bash\n")
+command(
+    "identity",
+    "id -un; echo $HOME $USER $LOGNAME $SHELL",
+    b"agent\n/home/agent agent agent /bin/bash\n",
+)
 command("commands_start_at_home", "pwd", b"/home/agent\n")
 command("path", "printenv PATH | tr : '\\n' | grep -cxE '(/usr(/local)?)?/bin'", b"3\n")
-command("ssh_connection", "set -- $SSH_CONNECTION; echo $# $1 $3; test $2 -gt 0 -a $4 -gt 0",
-        b"4 127.0.0.1 127.0.0.1\n")
+command(
+    "ssh_connection",
+    "set -- $SSH_CONNECTION; echo $# $1 $3; test $2 -gt 0 -a $4 -gt 0",
+    b"4 127.0.0.1 127.0.0.1\n",
+)
 command("ssh_client", 'set -- $SSH_CONNECTION; test "$SSH_CLIENT" = "$1 $2 $4"')
-command("absent_variables", "printenv SSH_TTY TERM SSH_AUTH_SOCK DISPLAY SSH_ORIGINAL_COMMAND",
-        status=1, env={"TERM": "xterm", "DISPLAY": ":9"})
+command(
+    "absent_variables",
+    "printenv SSH_TTY TERM SSH_AUTH_SOCK DISPLAY SSH_ORIGINAL_COMMAND",
+    status=1,
+    env={"TERM": "xterm", "DISPLAY": ":9"},
+)
 command("command_is_not_a_login", "echo $0; shopt -q login_shell", b"bash\n", status=1)
-command("shell_is_a_login", None, b"-bash\n/home/agent\n", flags="-T",
-        input=b"echo $0; pwd; shopt -q login_shell\n")
+command(
+    "shell_is_a_login",
+    None,
+    b"-bash\n/home/agent\n",
+    flags="-T",
+    input=b"echo $0; pwd; shopt -q login_shell\n",
+)
 command("shell_status", None, flags="-T", input=b"exit 9\n", status=9)
 command("nested_login_shell", "bash --login -c bash", b"hi\n", flags="-T", input=b"echo hi\n")
-command("signals_are_default", "grep -E 'Sig(Ign|Blk)' /proc/self/status",
-        b"SigBlk:\t%016d\nSigIgn:\t%016d\n" % (0, 0))
+command(
+    "signals_are_default",
+    "grep -E 'Sig(Ign|Blk)' /proc/self/status",
+    b"SigBlk:\t%016d\nSigIgn:\t%016d\n" % (0, 0),
+)
 command("no_controlling_terminal", "ps -o tty= -p $$; tty", b"?\nnot a tty\n", status=1)
 command("session_leader", "set -- $(ps -o sid=,pgid= -p $$); test $1:$2 = $$:$$")
 command("umask", "umask; touch file; mkdir dir", b"0022\n")
@@ -121,10 +157,20 @@ command("quoting", "printf '%s|' 'a  b' \"c'd\" 'é\n'", "a  b|c'd|é\n|".encode
 command("long_command", f"printf {'x' * 100000} | wc -c", b"100000\n")
 command("accepted_variable", "echo $APP_A", b"1\n", flags="-oSetEnv=APP_A=1")
 command("empty_variable", "printenv APP_A", b"\n", flags="-oSetEnv=APP_A=")
-command("odd_variable", "printenv APP_A", "a=b\n'é' $x\n".encode(), flags="-oSendEnv=APP_*",
-        env={"APP_A": "a=b\n'é' $x"})
-command("unlisted_variables", "echo ${CANARY-unset} $HOME", b"unset /home/agent\n",
-        flags="-oSendEnv=*", env={"CANARY": "1"})
+command(
+    "odd_variable",
+    "printenv APP_A",
+    "a=b\n'é' $x\n".encode(),
+    flags="-oSendEnv=APP_*",
+    env={"APP_A": "a=b\n'é' $x"},
+)
+command(
+    "unlisted_variables",
+    "echo ${CANARY-unset} $HOME",
+    b"unset /home/agent\n",
+    flags="-oSendEnv=*",
+    env={"CANARY": "1"},
+)
 
 
 def with_line_in(t, name, line):
@@ -153,6 +199,7 @@ def no_descriptor_of_another_session(t):
 
 
 # Background jobs and disconnecting.
+
 
 @case(((0, b"", b""), b"alive\n"))
 def nohup_job_outlives_the_connection(t):
@@ -184,8 +231,14 @@ def after_disconnect(t, script, *flags):
     return t.wait_for_file("out")
 
 
-row("disconnect_ends_stdin_without_a_signal",
-    lambda t: after_disconnect(t, "echo; cat; echo $? >out"), b"0\n")
+row(
+    "disconnect_ends_stdin_without_a_signal",
+    lambda t: after_disconnect(t, "echo; cat; echo $? >out"),
+    b"0\n",
+)
 row("disconnect_breaks_stdout", lambda t: after_disconnect(t, "yes; echo $? >out"), b"141\n")
-row("multiplexed_client_dies",
-    lambda t: after_disconnect(t, "echo; cat; echo $? >out", t.master()), b"0\n")
+row(
+    "multiplexed_client_dies",
+    lambda t: after_disconnect(t, "echo; cat; echo $? >out", t.master()),
+    b"0\n",
+)

@@ -68,8 +68,11 @@ def pty_disconnect_ends_a_shells_jobs(t):
 
 TRAP_HUP = "trap 'echo HUP >out; kill $!; exit' HUP; sleep 987 & echo; wait"
 row("pty_disconnect_sends_hup", lambda t: after_disconnect(t, TRAP_HUP, "-tt"), b"HUP\n")
-row("pty_multiplexed_client_dies",
-    lambda t: after_disconnect(t, TRAP_HUP, "-tt", t.master()), b"HUP\n")
+row(
+    "pty_multiplexed_client_dies",
+    lambda t: after_disconnect(t, TRAP_HUP, "-tt", t.master()),
+    b"HUP\n",
+)
 
 
 @case((0, b"300000\n"))
@@ -88,8 +91,15 @@ class Terminal:
         t.cleanup.callback(os.close, self.fd)
         t.cleanup.callback(os.close, slave)
         t.instance.run(["stty", *settings.split()], stdin=slave)
-        self.child = t.start(script, "-t", "-oLogLevel=QUIET", stdin=slave, stdout=slave,
-                             env={"TERM": "dumb"}, start_new_session=True)
+        self.child = t.start(
+            script,
+            "-t",
+            "-oLogLevel=QUIET",
+            stdin=slave,
+            stdout=slave,
+            env={"TERM": "dumb"},
+            start_new_session=True,
+        )
 
     def read(self, marker=b"\n"):
         return read_until(self.fd, marker)
@@ -107,15 +117,30 @@ def remote_modes(t, settings):
 
 
 def copies(key, value):
-    row(f"terminal_copies_{key}",
-        lambda t: f" {key} = {value};".encode() in remote_modes(t, f"{key} {value}"), True)
+    row(
+        f"terminal_copies_{key}",
+        lambda t: f" {key} = {value};".encode() in remote_modes(t, f"{key} {value}"),
+        True,
+    )
 
 
-for key, value in {"erase": "^H", "intr": "^X", "quit": "^Y", "kill": "^K", "eof": "^B",
-                   "susp": "^T", "werase": "^E", "lnext": "^N", "eol": "^A"}.items():
+for key, value in {
+    "erase": "^H",
+    "intr": "^X",
+    "quit": "^Y",
+    "kill": "^K",
+    "eof": "^B",
+    "susp": "^T",
+    "werase": "^E",
+    "lnext": "^N",
+    "eol": "^A",
+}.items():
     copies(key, value)
-row("terminal_copies_a_disabled_key",
-    lambda t: b"stop = <undef>;" in remote_modes(t, "stop undef"), True)
+row(
+    "terminal_copies_a_disabled_key",
+    lambda t: b"stop = <undef>;" in remote_modes(t, "stop undef"),
+    True,
+)
 row("terminal_copies_iutf8", lambda t: b" iutf8" in remote_modes(t, "iutf8"), True)
 row("terminal_copies_no_iutf8", lambda t: b" -iutf8" in remote_modes(t, "-iutf8"), True)
 row("terminal_size", lambda t: Terminal(t, "stty size", "rows 31 cols 97").read(), b"31 97\r\n")
@@ -123,6 +148,7 @@ row("terminal_size", lambda t: Terminal(t, "stty size", "rows 31 cols 97").read(
 
 def typing(name, keys, expected, settings="sane"):
     """A row for the bytes that a program reads after the keys."""
+
     def action(t):
         terminal = Terminal(t, "echo; cat >typed", settings)
         terminal.read()
@@ -148,8 +174,11 @@ def terminal_interrupts_with_its_own_key(t):
 
 @case([b"40 120\r\n", b"1 1\r\n", b"500 1000\r\n"])
 def terminal_resizes(t):
-    terminal = Terminal(t, "exec perl -le '$SIG{WINCH} = sub { system qw(stty size) }; print; "
-                           "select undef, undef, undef, 0.05 while 1'")
+    terminal = Terminal(
+        t,
+        "exec perl -le '$SIG{WINCH} = sub { system qw(stty size) }; print; "
+        "select undef, undef, undef, 0.05 while 1'",
+    )
     terminal.read()
     sizes = []
     for size in ((40, 120), (1, 1), (500, 1000)):

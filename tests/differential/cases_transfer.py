@@ -15,8 +15,10 @@ QUIET = (0, b"", b"")
 
 def scp_case(expected, repeat=1):
     """A case for each protocol. The function also gets scp, and finds DATA in the local file f."""
+
     def register(function):
         for protocol, flags in (("sftp", []), ("legacy", ["-O"])):
+
             def action(t, flags=flags):
                 (t.local / "f").write_bytes(DATA)
                 return function(t, lambda *args: t.run("scp", *flags, *args))
@@ -60,8 +62,11 @@ def tree_there_and_back(t, scp):
     (t.local / "tree" / "a b" / "é").mkdir(parents=True)
     for size in range(40):
         (t.local / "tree" / "a b" / f"{size}").write_bytes(noise(size * 99))
-    return (scp("-r", "tree", "{host}:"), scp("-r", "{host}:tree", "back"),
-            t.instance.run(["diff", "-r", "tree", "back"], cwd=t.local, check=False).returncode)
+    return (
+        scp("-r", "tree", "{host}:"),
+        scp("-r", "{host}:tree", "back"),
+        t.instance.run(["diff", "-r", "tree", "back"], cwd=t.local, check=False).returncode,
+    )
 
 
 @scp_case((QUIET, ["a.x", "b.x"]))
@@ -85,8 +90,9 @@ def sftp(t, *commands):
     """Returns the status, and the output without the echo of the commands."""
     (t.local / "f").write_bytes(DATA)
     (t.local / "f").chmod(0o755)
-    status, out, _ = t.run("sftp", "-b-", "{host}",
-                           input="".join(f"@{line}\n" for line in commands).encode())
+    status, out, _ = t.run(
+        "sftp", "-b-", "{host}", input="".join(f"@{line}\n" for line in commands).encode()
+    )
     return status, out
 
 
@@ -94,8 +100,9 @@ def batch(name, commands, check, expected):
     row(f"sftp_{name}", lambda t: (sftp(t, *commands.split("; "))[0], t.sh(check)), (0, expected))
 
 
-row("sftp_starts_at_home", lambda t: sftp(t, "pwd"),
-    (0, b"Remote working directory: /home/agent\n"))
+row(
+    "sftp_starts_at_home", lambda t: sftp(t, "pwd"), (0, b"Remote working directory: /home/agent\n")
+)
 row("sftp_failure_ends_a_batch", lambda t: sftp(t, "rm nosuch", "pwd"), (1, b""))
 row("sftp_lists", lambda t: sftp(t, "mkdir b", "mkdir a", "ls -1"), (0, b"a\nb\n"))
 row("sftp_df", lambda t: b"Avail" in sftp(t, "df")[1], True)

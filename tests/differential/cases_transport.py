@@ -9,27 +9,53 @@ from .table import case, command, noise, numbers, row
 DATA = noise(2 << 20)
 
 # Unanswered keepalives would end this after three seconds.
-command("keepalives", "sleep 4; echo ok", b"ok\n",
-        flags="-oServerAliveInterval=1 -oServerAliveCountMax=2")
+command(
+    "keepalives",
+    "sleep 4; echo ok",
+    b"ok\n",
+    flags="-oServerAliveInterval=1 -oServerAliveCountMax=2",
+)
 command("rekey_while_echoing", "cat", DATA, input=DATA, flags="-oRekeyLimit=64K")
 command("rekey_while_uploading", "wc -c", b"2097152\n", input=DATA, flags="-oRekeyLimit=64K")
-command("rekey_while_downloading", "seq 400000; exit 3", numbers(400000), status=3,
-        flags="-oRekeyLimit=64K")
-command("rekey_around_the_exit", "echo a; exit 3", b"a\n", status=3, flags="-oRekeyLimit=16",
-        repeat=3)
+command(
+    "rekey_while_downloading",
+    "seq 400000; exit 3",
+    numbers(400000),
+    status=3,
+    flags="-oRekeyLimit=64K",
+)
+command(
+    "rekey_around_the_exit", "echo a; exit 3", b"a\n", status=3, flags="-oRekeyLimit=16", repeat=3
+)
 command("rekey_with_a_pty", "seq 50000", numbers(50000, b"\r\n"), flags="-qtt -oRekeyLimit=16K")
 command("compression_of_noise", "cat", DATA, input=DATA, flags="-C")
 command("compression_of_zeros", "cat", bytes(8 << 20), input=bytes(8 << 20), flags="-C")
-command("compression_with_rekey", "cat", numbers(200000), input=numbers(200000),
-        flags="-C -oRekeyLimit=64K")
-row("compression_is_agreed",
-    lambda t: t.ssh("true", "-vC")[2].count(b"compression: zlib@openssh.com"), 2)
+command(
+    "compression_with_rekey",
+    "cat",
+    numbers(200000),
+    input=numbers(200000),
+    flags="-C -oRekeyLimit=64K",
+)
+row(
+    "compression_is_agreed",
+    lambda t: t.ssh("true", "-vC")[2].count(b"compression: zlib@openssh.com"),
+    2,
+)
 row("strict_key_exchange", lambda t: b"strict KEX" in t.ssh("true", "-vvv")[2], True)
-row("version_looks_like_openssh",
-    lambda t: t.handshake().remote_version.startswith("SSH-2.0-OpenSSH_"), True)
-for option in ("Ciphers=aes256-gcm@openssh.com", "Ciphers=chacha20-poly1305@openssh.com",
-               "Ciphers=aes128-ctr", "Ciphers=aes256-ctr", "KexAlgorithms=curve25519-sha256",
-               "KexAlgorithms=diffie-hellman-group14-sha256"):
+row(
+    "version_looks_like_openssh",
+    lambda t: t.handshake().remote_version.startswith("SSH-2.0-OpenSSH_"),
+    True,
+)
+for option in (
+    "Ciphers=aes256-gcm@openssh.com",
+    "Ciphers=chacha20-poly1305@openssh.com",
+    "Ciphers=aes128-ctr",
+    "Ciphers=aes256-ctr",
+    "KexAlgorithms=curve25519-sha256",
+    "KexAlgorithms=diffie-hellman-group14-sha256",
+):
     command(option.partition("=")[2], "cat", noise(99999), input=noise(99999), flags=f"-o{option}")
 
 

@@ -29,8 +29,10 @@ def targets():
         box.sbx("settings", "set", "ssh.remoteForward", "*")
         box.sbx("settings", "set", "ssh.acceptEnv", "APP_*")
         sshd = reference.Reference(box)
-        yield (Target(box, reference.HOST, lambda: connect_tcp(sshd.address), sshd.key),
-               Target(box, HOST, lambda: box.stream(HOST), sshd.key))
+        yield (
+            Target(box, reference.HOST, lambda: connect_tcp(sshd.address), sshd.key),
+            Target(box, HOST, lambda: box.stream(HOST), sshd.key),
+        )
     finally:
         box.close()
 

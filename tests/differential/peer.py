@@ -22,6 +22,7 @@ def read_all(connection):
 
 def exchange(connection, data):
     """Sends and half-closes while it reads, so that an echo cannot block it."""
+
     def send():
         connection.sendall(data)
         connection.shutdown(socket.SHUT_WR)
@@ -78,6 +79,7 @@ def speak_first(connection):
 
 def serve(listener, handler):
     """Serves in the background until the listener is shut down."""
+
     def handle(connection):
         with connection, contextlib.suppress(ConnectionError):
             handler(connection)
@@ -91,8 +93,17 @@ def serve(listener, handler):
 
 
 def serve_all():
-    handlers = {ECHO: echo, COUNT: count, DIGEST: digest, GREET: greet, FLOOD: flood, DEAF: deaf,
-                RESET: reset, RECORD: record, SPEAK_FIRST: speak_first}
+    handlers = {
+        ECHO: echo,
+        COUNT: count,
+        DIGEST: digest,
+        GREET: greet,
+        FLOOD: flood,
+        DEAF: deaf,
+        RESET: reset,
+        RECORD: record,
+        SPEAK_FIRST: speak_first,
+    }
     for port, handler in handlers.items():
         serve(socket.create_server(("127.0.0.1", port)), handler)
     serve(socket.create_server(("::1", ONLY_IPV6), family=socket.AF_INET6), count)

@@ -73,8 +73,9 @@ class Reference:
         with socket.create_server(("127.0.0.1", 0)) as listener:
             self.address = listener.getsockname()
             inetd = ["/usr/bin/python3", "-c", INETD, listener.fileno()]
-            child = instance.start(self.bubblewrap(home) + inetd, pass_fds=[listener.fileno()],
-                                   stderr=None)
+            child = instance.start(
+                self.bubblewrap(home) + inetd, pass_fds=[listener.fileno()], stderr=None
+            )
         read_until(child.stdout, b"ready\n")
         block = CLIENT_CONFIG.format(host=HOST, port=self.address[1], etc=self.etc)
         instance.config.write_text(f"{block}Host *\n{instance.config.read_text()}")
@@ -88,11 +89,37 @@ class Reference:
         (self.etc / "known_hosts").write_text(f"{HOST} {(self.etc / 'host_key.pub').read_text()}")
 
     def bubblewrap(self, home):
-        argv = ["bwrap", "--unshare-all", "--unshare-user", "--die-with-parent", "--new-session",
-                "--uid", "1000", "--gid", "1000", "--cap-drop", "ALL", "--clearenv", "--chdir", "/",
-                "--dev", "/dev", "--proc", "/proc", "--tmpfs", "/tmp",
-                "--bind", self.etc, "/etc", "--bind", home, "/home/agent",
-                "--ro-bind", "/etc/alternatives", "/etc/alternatives"]
+        argv = [
+            "bwrap",
+            "--unshare-all",
+            "--unshare-user",
+            "--die-with-parent",
+            "--new-session",
+            "--uid",
+            "1000",
+            "--gid",
+            "1000",
+            "--cap-drop",
+            "ALL",
+            "--clearenv",
+            "--chdir",
+            "/",
+            "--dev",
+            "/dev",
+            "--proc",
+            "/proc",
+            "--tmpfs",
+            "/tmp",
+            "--bind",
+            self.etc,
+            "/etc",
+            "--bind",
+            home,
+            "/home/agent",
+            "--ro-bind",
+            "/etc/alternatives",
+            "/etc/alternatives",
+        ]
         for path in map(Path, ("/usr", "/bin", "/sbin", "/lib", "/lib64")):
             if path.is_symlink():
                 argv += ["--symlink", os.readlink(path), path]

@@ -89,13 +89,15 @@ class Target:
     def argv(self, program, *args):
         """`{host}` in an argument is the server."""
         own = [] if program == "ssh" else ["-S", SSH_DIR / "ssh"]
-        return self.instance.client(SSH_DIR / program, *own,
-                                    *(str(arg).replace("{host}", self.host) for arg in args))
+        return self.instance.client(
+            SSH_DIR / program, *own, *(str(arg).replace("{host}", self.host) for arg in args)
+        )
 
     def run(self, program, *args, **options):
         """Returns the status, stdout and stderr."""
-        done = self.instance.run(self.argv(program, *args), check=False, text=False,
-                                 cwd=self.local, **options)
+        done = self.instance.run(
+            self.argv(program, *args), check=False, text=False, cwd=self.local, **options
+        )
         return done.returncode, done.stdout, done.stderr.replace(self.host.encode(), b"{host}")
 
     def ssh(self, command, *flags, **options):

@@ -51,8 +51,17 @@ class Mix:
         self.observed, self.expected = [], []
 
     def run(self):
-        weights = {self.open: 4, self.write: 12, self.stall: 2, self.resume: 2, self.resize: 2,
-                   self.eof: 1, self.signal: 1, self.close: 1, self.rekey: 0.5}
+        weights = {
+            self.open: 4,
+            self.write: 12,
+            self.stall: 2,
+            self.resume: 2,
+            self.resize: 2,
+            self.eof: 1,
+            self.signal: 1,
+            self.close: 1,
+            self.rekey: 0.5,
+        }
         for operation in self.random.choices(list(weights), weights.values(), k=STEPS):
             if not self.echoes:
                 self.open(None)
@@ -67,14 +76,23 @@ class Mix:
 
     def ended(self, echo, how, status):
         self.echoes.remove(echo)
-        self.record(f"{echo.kind} ended by {how}",
-                    (echo.channel.finish()[0], digest(echo.received)), (status, digest(echo.sent)))
+        self.record(
+            f"{echo.kind} ended by {how}",
+            (echo.channel.finish()[0], digest(echo.received)),
+            (status, digest(echo.sent)),
+        )
 
     def open(self, _):
         if len(self.echoes) < MAX_OPEN:
             choice = self.random.choice
-            self.echoes.append(Echo(self.client, choice([*PROGRAMS, "forward"]),
-                                    choice([5000, 70000, 2 << 20]), choice([4096, 32768])))
+            self.echoes.append(
+                Echo(
+                    self.client,
+                    choice([*PROGRAMS, "forward"]),
+                    choice([5000, 70000, 2 << 20]),
+                    choice([4096, 32768]),
+                )
+            )
 
     def write(self, echo):
         largest = self.random.choice([10, 5000, 60000 if echo.kind == "pty" else 400000])
@@ -92,8 +110,9 @@ class Mix:
         rows, columns = self.random.randint(1, 999), self.random.randint(1, 999)
         echo.channel.tell("window-change", columns, rows, 0, 0)
         if echo.kind == "pty":
-            self.record("size", self.client.run(f"stty -F {echo.tty} size")[1],
-                        b"%d %d\n" % (rows, columns))
+            self.record(
+                "size", self.client.run(f"stty -F {echo.tty} size")[1], b"%d %d\n" % (rows, columns)
+            )
 
     def eof(self, echo):
         if echo.kind == "pty":

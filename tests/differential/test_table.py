@@ -3,8 +3,15 @@ from pathlib import Path
 
 import pytest
 
-from . import (cases_differences, cases_forwarding, cases_protocol, cases_sessions,  # noqa: F401
-               cases_terminal, cases_transfer, cases_transport)
+from . import (
+    cases_differences,
+    cases_forwarding,
+    cases_protocol,
+    cases_sessions,  # noqa: F401
+    cases_terminal,
+    cases_transfer,
+    cases_transport,
+)
 from .table import CASES
 
 MANUAL = Path(__file__).parents[2] / "docs" / "differences.md"

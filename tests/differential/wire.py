@@ -15,8 +15,19 @@ import paramiko
 from harness import TIMEOUT
 
 GLOBAL_REQUEST, REQUEST_SUCCESS, REQUEST_FAILURE = range(80, 83)
-(OPEN, OPEN_CONFIRMATION, OPEN_FAILURE, WINDOW_ADJUST, DATA, EXTENDED_DATA, EOF, CLOSE, REQUEST,
- SUCCESS, FAILURE) = range(90, 101)
+(
+    OPEN,
+    OPEN_CONFIRMATION,
+    OPEN_FAILURE,
+    WINDOW_ADJUST,
+    DATA,
+    EXTENDED_DATA,
+    EOF,
+    CLOSE,
+    REQUEST,
+    SUCCESS,
+    FAILURE,
+) = range(90, 101)
 PROHIBITED, CONNECT_FAILED = 1, 2
 WINDOW = 2 << 20
 PACKET = 32768
@@ -26,8 +37,9 @@ def pack(number, *fields):
     message = paramiko.Message()
     message.add_byte(bytes([number]))
     for field in fields:
-        {bool: message.add_boolean, int: message.add_int}.get(type(field),
-                                                              message.add_string)(field)
+        {bool: message.add_boolean, int: message.add_int}.get(type(field), message.add_string)(
+            field
+        )
     return message
 
 

@@ -3,6 +3,7 @@
 #include "policy/forward.h"
 #include "policy/mount.h"
 #include "policy/name.h"
+#include "policy/port.h"
 #include "unit.h"
 
 TEST(environment)
@@ -105,6 +106,60 @@ TEST(mounts)
 	mount_guards_free(&guards);
 }
 
+TEST(hidden_paths)
+{
+	static const struct {
+		const char *pattern, *path;
+		bool hidden;
+	} rows[] = {
+		{ ".env", ".env", true },      { ".env", "a/b/.env", true },
+		{ ".env", ".envrc", false },   { "*.pem", "a/.x.pem", true },
+		{ "keys/", "a/keys", true },   { "a/x", "a/x", true },
+		{ "a/x", "b/a/x", false },     { "./x", "x", true },
+		{ "/x", "a/x", false },        { "a/*", "a/b/c", false },
+		{ "**/a/x", "b/c/a/x", true }, { "a/**/x", "a/x", true },
+		{ "a/**/x", "a/b/c/x", true }, { "a/**/x", "b/x", false },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
+		cleanup_strlist struct strlist patterns = { 0 };
+
+		strlist_add(&patterns, rows[i].pattern);
+		if (mount_is_hidden(&patterns, rows[i].path) != rows[i].hidden)
+			fail_msg("wrong verdict for %s under %s", rows[i].path, rows[i].pattern);
+	}
+}
+
+TEST(ports)
+{
+	static const char *const rows[][2] = {
+		{ "80", "127.0.0.1:0->80/tcp4" },
+		{ "8080:80/TCP6", "[::1]:8080->80/tcp6" },
+		{ "0.0.0.0::80", "0.0.0.0:0->80/tcp4" },
+		{ "[0::1]:1:2", "[::1]:1->2/tcp6" },
+		{ "0", NULL },
+		{ "65536", NULL },
+		{ "a:80", NULL },
+		{ "host:1:2", NULL },
+		{ "80/udp", NULL },
+		{ "[::1]:1:2/tcp4", NULL },
+		{ "", NULL },
+	};
+	struct port spec, expanded[2];
+	struct error err;
+
+	for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
+		cleanup_free char *described = NULL;
+
+		assert_int_equal(port_parse(rows[i][0], &spec, &err) == 0, rows[i][1] != NULL);
+		if (rows[i][1] == NULL)
+			continue;
+		assert_int_equal(port_expand(&spec, expanded), 1);
+		described = port_describe(&expanded[0]);
+		assert_string_equal(described, rows[i][1]);
+	}
+}
+
 TEST(suggested_names_are_valid)
 {
 	static const char *const folders[] = {
@@ -179,7 +234,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(environment),    cmocka_unit_test(forwards),
-		cmocka_unit_test(mounts),         cmocka_unit_test(suggested_names_are_valid),
+		cmocka_unit_test(mounts),         cmocka_unit_test(hidden_paths),
+		cmocka_unit_test(ports),          cmocka_unit_test(suggested_names_are_valid),
 		cmocka_unit_test(names_in_hosts), cmocka_unit_test(authorized_keys),
 	};
 

@@ -1,0 +1,1 @@
+"""The boundary: what a hostile program in a sandbox cannot reach."""
