@@ -197,7 +197,7 @@ tests_unit_base_test_LDADD = $(LDADD) $(CMOCKA_LIBS)
 tests_unit_policy_test_SOURCES = tests/unit/policy_test.c tests/unit/unit.h
 tests_unit_policy_test_LDADD = $(LDADD) $(CMOCKA_LIBS)
 
-EXTRA_DIST = LICENSE README.md CHANGELOG.md docs setup
+EXTRA_DIST = LICENSE README.md CHANGELOG.md bench docs setup tests
 
 # These run the programs as installed, from a staging folder.
 STAGE = $(abs_builddir)/stage

@@ -16,6 +16,7 @@ TIMEOUT = 300
 
 class Site:
     def __init__(self, prefix: Path) -> None:
+        self.prefix = prefix
         self.root = Path(tempfile.mkdtemp(prefix="sbx-bench-"))
         self.home = self.root / "home"
         self.work = self.root / "work"
@@ -30,6 +31,7 @@ class Site:
             "GIT_SSH_COMMAND": f"ssh -F {self.config}",
             "RSYNC_RSH": f"ssh -F {self.config}",
         }
+        self.cleanups: list[Argv] = []
         self.children: list[subprocess.Popen[bytes]] = []
 
     def start(self, argv: Argv, **options: Any) -> "subprocess.Popen[bytes]":
@@ -66,8 +68,8 @@ class Site:
 
     def close(self) -> None:
         end(*self.children)
-        self.output(["sbx", "rm", "--all", "--force"])
-        self.output(["sbx", "daemon", "stop"])
+        for argv in [*self.cleanups, ["sbx", "rm", "--all", "--force"], ["sbx", "daemon", "stop"]]:
+            self.output(argv)
         subprocess.run(["chmod", "-R", "u+rwX", self.root], check=False)
         shutil.rmtree(self.root)
 

@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 
 import peers
+import sandbox_rows
 import ssh_rows
 from ground import Site
 from table import markdown
@@ -31,15 +32,19 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=15)
     parser.add_argument("--only", default="", help="a regular expression for the rows' titles")
     options = parser.parse_args()
-    rows = [row for row in ssh_rows.ROWS if re.search(options.only, row.title)]
     site = Site(options.prefix.resolve())
+    tables = []
     try:
         ssh_rows.make_inputs(site)
         peers.start_peers(site)
-        ssh_rows.check_streams(site)
-        for row in rows:
-            row.run(site, options.rounds)
-        print(f"{machine(site)}, {options.rounds} rounds.\n\n{markdown(rows, HEADINGS)}")
+        for group in (ssh_rows, sandbox_rows):
+            rows = [row for row in group.ROWS if re.search(options.only, row.title)]
+            if rows:
+                group.prepare(site)
+                for row in rows:
+                    row.run(site, options.rounds)
+                tables.append(markdown(rows, HEADINGS))
+        print(f"{machine(site)}, {options.rounds} rounds.", *tables, sep="\n\n")
     finally:
         site.close()
 

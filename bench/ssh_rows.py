@@ -38,7 +38,7 @@ def make_inputs(site: Site) -> None:
     os.sync()
 
 
-def check_streams(site: Site) -> None:
+def prepare(site: Site) -> None:
     """A checksum would cost more than the transfer, so the bulk rows' bytes are checked apart."""
     for host in HOSTS:
         ssh = f"ssh -F {site.config} {host}"
