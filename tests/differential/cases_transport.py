@@ -1,5 +1,6 @@
 """Keepalives, rekeying, compression, algorithms and multiplexing."""
 
+import contextlib
 import socket
 
 from harness import TIMEOUT, read_until
@@ -117,7 +118,8 @@ def garbage_ends_only_its_connection(t):
     wire = t.wire()
     broken = t.transport()
     broken.sock.sendall(noise(300))
-    broken.sock.shutdown(socket.SHUT_WR)
+    with contextlib.suppress(OSError):  # The server may have hung up already.
+        broken.sock.shutdown(socket.SHUT_WR)
     broken.join(TIMEOUT)
     assert not broken.is_active()
     return wire.run("echo ok")
