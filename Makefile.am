@@ -3,7 +3,8 @@ WARNINGS = -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wno-format-nonliteral
 	$(WERROR)
 COMMON_CFLAGS = -std=c11 -pthread -fstack-protector-strong -fstack-clash-protection $(WARNINGS)
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src $(LIBSSH_CFLAGS) $(LIBUV_CFLAGS) $(SODIUM_CFLAGS) \
-	$(INIH_CFLAGS) $(JANSSON_CFLAGS) $(SECCOMP_CFLAGS) $(ARCHIVE_CFLAGS) $(CMOCKA_CFLAGS)
+	$(INIH_CFLAGS) $(JANSSON_CFLAGS) $(SECCOMP_CFLAGS) $(ARCHIVE_CFLAGS) $(OPENSSL_CFLAGS) \
+	$(NFTNL_CFLAGS) $(YAML_CFLAGS) $(CMOCKA_CFLAGS)
 AM_CFLAGS = $(COMMON_CFLAGS) $(CHECKS)
 AM_LDFLAGS = -Wl,-z,relro,-z,now -Wl,--as-needed
 LDADD = libsbx.a $(JANSSON_LIBS) $(INIH_LIBS)
@@ -11,8 +12,10 @@ LDADD = libsbx.a $(JANSSON_LIBS) $(INIH_LIBS)
 # Programs find each other from their own place, so the helpers' is fixed beside bindir.
 helperdir = $(bindir)/../libexec/sbx
 bin_PROGRAMS = sbx sbxd
-helper_PROGRAMS = sbx-launch sbx-init sbx-bridge sbx-image
+helper_PROGRAMS = sbx-launch sbx-init sbx-bridge sbx-image sbx-egress sbx-wait
 dist_helper_SCRIPTS = src/launch/sbx-dpkg
+nobase_dist_helper_DATA = kits/claude/spec.yaml kits/codex/spec.yaml kits/copilot/spec.yaml \
+	kits/opencode/spec.yaml kits/shell/spec.yaml
 
 # A program takes from this archive only what it calls, and links only the libraries for that.
 ARFLAGS = cr
@@ -38,6 +41,7 @@ libsbx_a_SOURCES = \
 	src/base/text.c src/base/text.h \
 	src/base/tree.c src/base/tree.h \
 	src/base/unpack.c \
+	src/base/url.c src/base/url.h \
 	src/base/util.c src/base/util.h \
 	src/base/walk.c src/base/walk.h \
 	src/base/watch.c src/base/watch.h \
@@ -45,16 +49,23 @@ libsbx_a_SOURCES = \
 	src/policy/authorized_key.c src/policy/authorized_key.h \
 	src/policy/env.c src/policy/env.h \
 	src/policy/forward.c src/policy/forward.h \
+	src/policy/ip.c src/policy/ip.h \
 	src/policy/mount.c src/policy/mount.h \
 	src/policy/name.c src/policy/name.h \
+	src/policy/network.c src/policy/network.h \
 	src/policy/port.c src/policy/port.h \
+	src/policy/preset.c src/policy/preset.h \
+	src/policy/resource.c src/policy/resource.h \
+	src/policy/service.c src/policy/service.h \
 	src/config/authorized_keys.c src/config/authorized_keys.h \
 	src/config/dirs.c src/config/dirs.h \
+	src/config/host_env.c src/config/host_env.h \
 	src/config/ini_file.c src/config/ini_file.h \
 	src/config/invocation.c src/config/invocation.h \
 	src/config/known_hosts.c src/config/known_hosts.h \
 	src/config/log.c src/config/log.h \
 	src/config/login.c src/config/login.h \
+	src/config/mirrors.c src/config/mirrors.h \
 	src/config/settings.c src/config/settings.h \
 	src/config/settings_table.c \
 	src/config/ssh_block.c src/config/ssh_block.h \
@@ -63,6 +74,7 @@ libsbx_a_SOURCES = \
 	src/config/ssh_user_config.c src/config/ssh_user_config.h \
 	src/sandbox/bridge.c src/sandbox/bridge.h \
 	src/sandbox/cgroup.c src/sandbox/cgroup.h \
+	src/sandbox/egress.h \
 	src/sandbox/events.c src/sandbox/events.h \
 	src/sandbox/furnish.c src/sandbox/furnish.h \
 	src/sandbox/guard.c src/sandbox/guard.h \
@@ -74,12 +86,17 @@ libsbx_a_SOURCES = \
 	src/sandbox/protocol.h \
 	src/sandbox/record.c src/sandbox/record.h \
 	src/sandbox/request.c src/sandbox/request.h \
+	src/sandbox/rules.c src/sandbox/rules.h \
+	src/sandbox/scoped.c src/sandbox/scoped.h \
 	src/sandbox/scratch.c src/sandbox/scratch.h \
+	src/sandbox/secrets.c src/sandbox/secrets.h \
 	src/sandbox/template.c src/sandbox/template.h \
+	src/sandbox/trust.c src/sandbox/trust.h \
 	src/control/client.c src/control/client.h \
 	src/control/daemon.c src/control/daemon.h \
 	src/control/protocol.h
 
+sbx_LDADD = $(LDADD) $(YAML_LIBS)
 sbx_SOURCES = \
 	src/cli/args.c \
 	src/cli/attach.c src/cli/attach.h \
@@ -99,6 +116,8 @@ sbx_SOURCES = \
 	src/cli/help.c src/cli/help.h \
 	src/cli/host_path.c src/cli/host_path.h \
 	src/cli/inspect.c \
+	src/cli/kit_setup.c src/cli/kit_setup.h \
+	src/cli/kits.c src/cli/kits.h \
 	src/cli/login.c \
 	src/cli/ls.c \
 	src/cli/main.c \
@@ -106,6 +125,8 @@ sbx_SOURCES = \
 	src/cli/mount.c \
 	src/cli/open.c \
 	src/cli/output.c src/cli/output.h \
+	src/cli/policy.c \
+	src/cli/policy_log.c \
 	src/cli/port.c \
 	src/cli/prune.c \
 	src/cli/publish.c src/cli/publish.h \
@@ -113,6 +134,8 @@ sbx_SOURCES = \
 	src/cli/reset.c \
 	src/cli/rm.c \
 	src/cli/run.c \
+	src/cli/secret.c \
+	src/cli/secret_input.c src/cli/secret_input.h \
 	src/cli/settings.c \
 	src/cli/setup.c src/cli/setup.h \
 	src/cli/ssh.c \
@@ -123,7 +146,10 @@ sbx_SOURCES = \
 	src/cli/version.c \
 	src/proxy/handover.c src/proxy/handover.h \
 	src/proxy/proxy.c src/proxy/proxy.h \
-	src/proxy/via.c src/proxy/via.h
+	src/proxy/via.c src/proxy/via.h \
+	src/kit/arguments.c src/kit/arguments.h \
+	src/kit/kit.c src/kit/kit.h \
+	src/kit/spec.c src/kit/spec.h
 
 sbxd_LDADD = $(LDADD) $(LIBSSH_LIBS) $(LIBUV_LIBS) $(SODIUM_LIBS)
 sbxd_SOURCES = \
@@ -143,7 +169,7 @@ sbxd_SOURCES = \
 	src/server/unseen.c src/server/unseen.h \
 	src/server/worker.h
 
-sbx_launch_LDADD = $(LDADD) $(SECCOMP_LIBS)
+sbx_launch_LDADD = $(LDADD) $(SECCOMP_LIBS) $(NFTNL_LIBS)
 sbx_launch_SOURCES = \
 	src/launch/base.c src/launch/base.h \
 	src/launch/confine.c src/launch/confine.h \
@@ -155,8 +181,11 @@ sbx_launch_SOURCES = \
 	src/launch/live.c src/launch/live.h \
 	src/launch/main.c \
 	src/launch/mounts.c src/launch/mounts.h \
+	src/launch/network.c src/launch/network.h \
 	src/launch/plan.c src/launch/plan.h \
+	src/launch/redirect.c src/launch/redirect.h \
 	src/launch/runtime.c src/launch/runtime.h \
+	src/launch/startup.c src/launch/startup.h \
 	src/launch/toolchains.c src/launch/toolchains.h \
 	src/launch/userns.c src/launch/userns.h
 
@@ -169,6 +198,29 @@ sbx_image_SOURCES = \
 	src/image/extract.c src/image/extract.h \
 	src/image/main.c \
 	src/image/oci.c src/image/oci.h
+
+sbx_egress_LDADD = $(LDADD) $(OPENSSL_LIBS) $(SODIUM_LIBS) -lhttp_parser
+sbx_egress_SOURCES = \
+	src/egress/authority.c src/egress/authority.h \
+	src/egress/bundle.c src/egress/bundle.h \
+	src/egress/client.c src/egress/client.h \
+	src/egress/dns.c src/egress/dns.h \
+	src/egress/gate.c src/egress/gate.h \
+	src/egress/http.c src/egress/http.h \
+	src/egress/inject.c src/egress/inject.h \
+	src/egress/knowledge.c src/egress/knowledge.h \
+	src/egress/main.c \
+	src/egress/names.c src/egress/names.h \
+	src/egress/pump.c src/egress/pump.h \
+	src/egress/seal.c src/egress/seal.h \
+	src/egress/serve.c src/egress/serve.h \
+	src/egress/tls.c src/egress/tls.h \
+	src/egress/upstream.c src/egress/upstream.h
+
+sbx_wait_CFLAGS = $(sbx_init_CFLAGS)
+sbx_wait_LDFLAGS = $(sbx_init_LDFLAGS)
+sbx_wait_LDADD =
+sbx_wait_SOURCES = src/wait/main.c
 
 # Static, so that it runs in any root file system.
 sbx_init_CFLAGS = $(COMMON_CFLAGS) $(STATIC_CHECKS) -fPIE -ffunction-sections

@@ -4,7 +4,7 @@
 # shellcheck disable=SC2034 # For the scripts that source this.
 BUILD_PACKAGES="gcc make libc6-dev autoconf automake pkg-config libssh-dev libuv1-dev libsodium-dev
 libinih-dev libjansson-dev libseccomp-dev libarchive-dev uthash-dev openssh-client
-openssh-sftp-server"
+openssh-sftp-server libssl-dev libhttp-parser-dev libnftnl-dev libmnl-dev libyaml-dev"
 
 say() {
 	printf '%s\n' "$*" >&2
@@ -30,9 +30,10 @@ has_equivalent() {
 	case $1 in
 	libc6-dev) printf 'int main(void){}' | cc -static -xc - -o /dev/null ;;
 	uthash-dev) printf '#include <utlist.h>' | cc -E - ;;
-	libssh-dev | libsodium-dev | libseccomp-dev | libarchive-dev) pkg-config --exists "${1%-dev}" ;;
+	libhttp-parser-dev) printf '#include <http_parser.h>' | cc -E - ;;
+	libyaml-dev) pkg-config --exists yaml-0.1 ;;
 	libuv1-dev) pkg-config --exists libuv ;;
-	lib*-dev) name=${1#lib} && pkg-config --exists "${name%-dev}" ;;
+	lib*-dev) name=${1%-dev} && { pkg-config --exists "$name" || pkg-config --exists "${name#lib}"; } ;;
 	python3-pytest-*) /usr/bin/python3 -m pytest -VV 2>&1 | grep "${1#python3-}" ;;
 	python3-*) /usr/bin/python3 -c "import ${1#python3-}" ;;
 	openssh-client) command -v ssh ;;

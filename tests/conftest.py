@@ -3,9 +3,10 @@ import tempfile
 
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("harness", "world")
 
 from harness import IS_ROOT, Instance, remove_tree  # noqa: E402
+from world import World  # noqa: E402
 
 
 def pytest_configure(config):
@@ -35,3 +36,19 @@ def box(fresh):
     fresh.setup()
     fresh.create()
     return fresh
+
+
+@pytest.fixture
+def world():
+    """A new installation whose only network is a made-up one."""
+    instance = World()
+    yield instance
+    instance.close()
+
+
+@pytest.fixture
+def online(world):
+    """The sandbox `demo` runs in that network, and may reach api.test and other.test."""
+    world.allow("api.test,other.test")
+    world.create()
+    return world

@@ -162,3 +162,24 @@ def test_completion_in_zsh(box):
     read_until(master, box.json("inspect", "demo")["id"].encode())
     os.close(master)
     os.close(terminal)
+
+
+def test_the_same_run_line_attaches_again(fresh):
+    for _ in range(2):
+        fresh.sbx("run", "--hide", ".env", "shell", ".:ro", "--", "true")
+    assert fresh.sbx("run", "--", "touch", "file", check=False).returncode == 1
+    assert "--hide applies only" in fresh.fails("run", "--hide", "other", "--", "true")
+    assert fresh.sbx("ls", "-q").stdout == "shell-project\n"
+
+
+def test_run_does_not_choose_among_a_folders_sandboxes(fresh):
+    fresh.create("open")
+    fresh.create("safe", "--hide", ".env")
+    assert "several sandboxes: open, safe" in fresh.fails("run", "--", "true")
+
+
+def test_planted_links_do_not_change_what_is_mounted(box):
+    (box.root / "private").mkdir()
+    box.inside(f"mkdir docs; ln -s docs docs:ro; ln -s {box.root}/private data")
+    assert "planted" in box.fails("run", "--rm", "shell", ".", "data:/data", "--", "true")
+    assert "Read-only" in box.fails("run", "--rm", "shell", "docs:ro", "--", "touch", "file")

@@ -7,7 +7,7 @@
 #include "base/process.h"
 #include "base/wire.h"
 
-#define HELPER_MAX_MESSAGE (4 * KIB)
+#define HELPER_MAX_MESSAGE (16 * KIB)
 
 /* Starts one. options->stdio[1] is ignored. */
 int helper_start(struct process_options options, pid_t *pid, struct wire *report,

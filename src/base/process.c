@@ -20,8 +20,10 @@ int process_spawn(const struct process_options *options, pid_t *pid, struct erro
 	posix_spawn_file_actions_t actions;
 	posix_spawnattr_t attributes;
 	sigset_t none, all;
-	int code;
+	int code, staging = 3 + options->more_fd_count;
 
+	for (int i = 0; i < options->more_fd_count; i++)
+		staging = options->more_fds[i] >= staging ? options->more_fds[i] + 1 : staging;
 	sigemptyset(&none);
 	/* sigfillset() leaves out the C library's own signals, which would then be ignored. */
 	memset(&all, 0xff, sizeof(all));
@@ -37,7 +39,12 @@ int process_spawn(const struct process_options *options, pid_t *pid, struct erro
 		else
 			posix_spawn_file_actions_adddup2(&actions, options->stdio[fd], fd);
 	}
-	posix_spawn_file_actions_addclosefrom_np(&actions, 3);
+	/* By way of higher numbers, since a source may have the number of a target. */
+	for (int i = 0; i < options->more_fd_count; i++)
+		posix_spawn_file_actions_adddup2(&actions, options->more_fds[i], staging + i);
+	for (int i = 0; i < options->more_fd_count; i++)
+		posix_spawn_file_actions_adddup2(&actions, staging + i, 3 + i);
+	posix_spawn_file_actions_addclosefrom_np(&actions, 3 + options->more_fd_count);
 	if (options->detach)
 		posix_spawn_file_actions_addchdir_np(&actions, "/");
 	code = posix_spawnp(pid, options->argv[0], &actions, &attributes, options->argv,

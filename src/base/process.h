@@ -7,13 +7,15 @@
 #include "base/error.h"
 
 struct process_options {
-	char *const *argv; /* argv[0] is looked up in PATH. */
-	char *const *env;  /* NULL keeps ours. */
-	int stdio[3];      /* -1 is /dev/null. No other descriptor is inherited. */
-	bool detach;       /* A session of its own, in the root directory. */
+	char *const *argv;   /* argv[0] is looked up in PATH. */
+	char *const *env;    /* NULL keeps ours. */
+	int stdio[3];        /* -1 is /dev/null. */
+	const int *more_fds; /* These become 3, 4 and so on. */
+	int more_fd_count;
+	bool detach; /* A session of its own, in the root directory. */
 };
 
-/* The child starts with every signal unblocked and at its default. Safe in any thread. */
+/* The child has only these descriptors, and every signal at its default. Safe in any thread. */
 int process_spawn(const struct process_options *options, pid_t *pid, struct error *err);
 /* Waits for a child. Returns its status as a shell would report it. */
 int process_wait(pid_t pid);

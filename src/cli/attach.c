@@ -13,6 +13,7 @@
 #include "config/settings.h"
 #include "control/client.h"
 #include "sandbox/events.h"
+#include "sandbox/secrets.h"
 
 #define PROCESS_ID 1
 #define START_TIMEOUT_MS 10000
@@ -211,13 +212,15 @@ int attach_run(const char *name, struct spawn_request *spawn, bool pass_input, s
 	static struct terminal_keys keys;
 	cleanup_close int lease = -1;
 	struct streams streams;
-	sigset_t taken;
+	sigset_t taken, before;
 	int result;
 
 	attachment = (struct attachment){ .init = WIRE_CLOSED, .pty = spawn->pty, .terminal = -1 };
 	if ((result = control_attach(name, &attachment.init, &lease, err)) < 0)
 		return result;
 	record_command(name, spawn);
+	secrets_prepend_variables(name, &spawn->env);
+	sigprocmask(SIG_BLOCK, NULL, &before);
 	attachment.signals = take_signals(&taken);
 	if (spawn->pty)
 		describe_terminal(&attachment, spawn, &keys);
@@ -227,6 +230,7 @@ int attach_run(const char *name, struct spawn_request *spawn, bool pass_input, s
 	if (result == 0)
 		result = relay_streams(&attachment, &streams, pass_input, &taken, err);
 	restore_terminal();
+	sigprocmask(SIG_SETMASK, &before, NULL);
 	close_fd(&attachment.signals);
 	wire_close(&attachment.init);
 	return result;

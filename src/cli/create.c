@@ -32,9 +32,10 @@ static int run(const struct args *args, struct error *err)
 
 const struct command cmd_create = {
 	.name = "create",
-	.usage = "[FLAGS] shell [PATH[:TARGET][:ro]...]",
+	.usage = "[FLAGS] AGENT [PATH[:TARGET][:ro]...]",
 	.summary = "Create a sandbox and start it",
-	.details = "A PATH keeps its host path inside, unless it has a TARGET. Shells start in the "
+	.details = "AGENT is shell, claude, codex, copilot, opencode or a kit's.\n"
+		   "A PATH keeps its host path inside, unless it has a TARGET. Shells start in the "
 		   "first.\nWithout one, nothing is mounted.",
 	.example = "sbx create --name demo shell . ../docs:ro",
 	.flags = (const struct flag[]){ FLAGS_RECIPE, { 0 } },

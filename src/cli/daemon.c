@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "cli/output.h"
 #include "config/dirs.h"
+#include "config/host_env.h"
 #include "config/log.h"
 #include "control/client.h"
 
@@ -22,6 +23,7 @@ static int report_running(struct error *err)
 
 static int run_start(const struct args *args, struct error *err)
 {
+	host_env_note();
 	return args_has(args, "detach") ? report_running(err) : daemon_exec(err);
 }
 
@@ -38,9 +40,11 @@ static int run_stop(const struct args *args, struct error *err)
 
 static int run_restart(const struct args *args, struct error *err)
 {
-	int result = daemon_restart(err);
+	int result;
 
 	(void)args;
+	host_env_note();
+	result = daemon_restart(err);
 	return result < 0 ? result : report_running(err);
 }
 

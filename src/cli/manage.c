@@ -6,6 +6,7 @@
 #include "base/document.h"
 #include "base/text.h"
 #include "cli/output.h"
+#include "config/host_env.h"
 #include "config/ssh_setup.h"
 #include "control/client.h"
 #include "policy/name.h"
@@ -20,6 +21,13 @@ void manage_refresh_ssh(void)
 		error_print("warning", &err);
 }
 
+int manage_check_scope(const struct args *args, struct error *err)
+{
+	host_env_note();
+	return args_has(args, "sandbox") ? manage_check_exists(args_value(args, "sandbox"), err)
+					 : 0;
+}
+
 int manage_start(const char *name, struct error *err)
 {
 	cleanup_wire struct wire init = WIRE_CLOSED;
@@ -31,8 +39,8 @@ int manage_start(const char *name, struct error *err)
 int manage_remove(const char *name, bool force, struct error *err)
 {
 	cleanup_sandbox struct sandbox sandbox = { 0 };
-	bool may_free_template =
-		sandbox_load(name, &sandbox, err) < 0 || sandbox.template_id != NULL;
+	bool may_free_template = sandbox_load(name, &sandbox, err) < 0 ||
+				 sandbox.template_id != NULL || sandbox.agent_files != NULL;
 	int result = sandbox_remove(name, force, err);
 	cleanup_close int lock = result == 0 && may_free_template ? template_lock(err) : -1;
 

@@ -4,6 +4,13 @@
 #include "cli/command.h"
 #include "sandbox/record.h"
 
+#define FLAG_SANDBOX                                                                               \
+	{                                                                                          \
+		"sandbox", .value = "NAME", .help = "For this sandbox alone"                       \
+	}
+
+/* Checks --sandbox, if it was given, and notes how the host reaches the network. */
+int manage_check_scope(const struct args *args, struct error *err);
 int manage_start(const char *name, struct error *err);
 int manage_remove(const char *name, bool force, struct error *err);
 /* Fails unless the name is valid and the sandbox exists, even if its record is damaged. */

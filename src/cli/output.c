@@ -1,5 +1,6 @@
 #include "cli/output.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <strings.h>
 #include <unistd.h>
@@ -60,6 +61,37 @@ void output_note(const char *format, ...)
 	va_end(values);
 	printable = text_printable(text);
 	fprintf(stderr, "%s\n", printable);
+}
+
+void output_rows(const json_t *rows, const char *members)
+{
+	cleanup_strlist struct strlist columns = { 0 };
+	struct table table = { 0 };
+	const json_t *row;
+	size_t i;
+
+	strlist_split(&columns, members, " ");
+	table.columns = columns.count;
+	strlist_foreach(column, &columns) {
+		char *heading = xstrdup(*column);
+
+		for (char *at = heading; *at != '\0'; at++)
+			*at = (char)(*at == '_' ? ' ' : toupper((unsigned char)*at));
+		strlist_take(&table.cells, heading);
+	}
+	json_array_foreach(rows, i, row) {
+		strlist_foreach(column, &columns) {
+			const json_t *cell = json_object_get(row, *column);
+
+			strlist_take(&table.cells,
+				     json_is_integer(cell)
+					     ? json_dumps(cell, JSON_ENCODE_ANY)
+					     : text_printable(json_is_string(cell)
+								      ? json_string_value(cell)
+								      : "-"));
+		}
+	}
+	table_print(&table);
 }
 
 int output_confirm(const struct args *args, const char *question, struct error *err)

@@ -22,6 +22,8 @@ int output_format(const struct args *args, enum format *format, struct error *er
 void output_json(json_t *value);
 /* Prints an object as JSON, or as a table of its members. */
 void output_object(json_t *object, enum format format);
+/* Prints objects as a table. `members` are its columns, separated by spaces. */
+void output_rows(const json_t *rows, const char *members);
 /* A line for stderr, with control characters escaped. */
 void output_note(const char *format, ...) PRINTF_LIKE(1, 2);
 /* Asks on the terminal, unless --force was given. Fails if it cannot ask, or the answer is no. */

@@ -5,25 +5,10 @@
 
 static void print_ports(json_t *rows, enum format format)
 {
-	struct table table = { 0 };
-	json_t *row;
-	size_t i;
-
-	if (format == FORMAT_JSON) {
+	if (format == FORMAT_JSON)
 		output_json(json_incref(rows));
-		return;
-	}
-	table_add(&table, "HOST IP", "HOST PORT", "SANDBOX PORT", "PROTOCOL", NULL);
-	json_array_foreach(rows, i, row) {
-		cleanup_free char *outer =
-			json_dumps(json_object_get(row, "host_port"), JSON_ENCODE_ANY);
-		cleanup_free char *inner =
-			json_dumps(json_object_get(row, "sandbox_port"), JSON_ENCODE_ANY);
-
-		table_add(&table, json_string_value(json_object_get(row, "host_ip")), outer, inner,
-			  json_string_value(json_object_get(row, "protocol")), NULL);
-	}
-	table_print(&table);
+	else
+		output_rows(rows, "host_ip host_port sandbox_port protocol");
 }
 
 static int list(const char *name, json_t *rows, struct error *err)

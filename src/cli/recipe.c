@@ -3,21 +3,26 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/document.h"
 #include "base/path.h"
 #include "base/progress.h"
 #include "base/text.h"
 #include "cli/git_identity.h"
+#include "cli/host_path.h"
+#include "cli/kit_setup.h"
 #include "cli/manage.h"
 #include "cli/output.h"
 #include "cli/publish.h"
 #include "cli/template_source.h"
 #include "config/dirs.h"
+#include "config/host_env.h"
 #include "config/settings.h"
 #include "policy/mount.h"
 #include "policy/name.h"
 #include "sandbox/bridge.h"
 #include "sandbox/guard.h"
 #include "sandbox/lifecycle.h"
+#include "sandbox/rules.h"
 
 #define MIN_MEMORY (16 * MIB)
 #define MIN_PIDS 8
@@ -34,18 +39,18 @@ static bool has_target(const struct sandbox *sandbox, const char *target)
 
 int recipe_add_mount(struct sandbox *sandbox, const char *text, struct error *err)
 {
-	/* A name that merely looks like a spec is taken as it is. */
-	struct mount_spec spec =
-		access(text, F_OK) == 0 ? (struct mount_spec){ xstrdup(text) } : mount_parse(text);
+	struct mount_spec spec = mount_parse(text);
 	cleanup_free char *typed = spec.source;
 	cleanup_free char *target = spec.target;
 	cleanup_free char *expanded = dirs_expand_home(typed);
-	cleanup_free char *real = realpath(expanded, NULL);
+	cleanup_free char *real = NULL;
+	int result = host_path_resolve(expanded, true, &real, err);
 	struct workspace mount = { real, target != NULL ? target : real, spec.read_only };
 	struct stat status;
-	int result;
 
-	if (real == NULL || stat(real, &status) < 0)
+	if (result < 0)
+		return result;
+	if (stat(expanded, &status) < 0 || stat(real, &status) < 0)
 		return error_remedy(
 			err, error_errno(err, "cannot use %s as a workspace", typed),
 			"give PATH[:TARGET][:ro], where PATH exists and TARGET is absolute");
@@ -71,10 +76,6 @@ int recipe_begin(const char *agent, char *const *specs, size_t spec_count, struc
 	struct stat status;
 	int result;
 
-	if (!streq(agent, "shell"))
-		return error_remedy(
-			err, error_set(err, EINVAL, "unknown agent '%s'", agent),
-			"the one agent is shell; to use a sandbox that exists, pass --name NAME");
 	sandbox->agent = xstrdup(agent);
 	for (size_t i = 0; i < spec_count; i++)
 		if ((result = recipe_add_mount(sandbox, specs[i], err)) < 0)
@@ -196,24 +197,105 @@ static int store(const struct args *args, struct sandbox *sandbox, struct error 
 	return result;
 }
 
-int recipe_create(const struct args *args, struct sandbox *sandbox, struct error *err)
+static int lend_skills(const char *mode, const struct kit *agent, struct sandbox *sandbox,
+		       struct error *err)
+{
+	cleanup_strlist struct strlist paths = { 0 };
+	int result = 0;
+
+	if (mode == NULL || streq(mode, "off"))
+		return 0;
+	if (!streq(mode, "readonly"))
+		return error_set(err, EINVAL, "--skills takes readonly or off, not '%s'", mode);
+	document_to_strings(spec_get(agent->spec, "sbx.skills"), &paths);
+	strlist_foreach(path, &paths) {
+		cleanup_free char *source = xprintf("%s/%s", dirs_home(), *path);
+		cleanup_free char *spec = xprintf("~/%s:" SANDBOX_HOME "/%s:ro", *path, *path);
+
+		if (result == 0 && access(source, F_OK) == 0)
+			result = recipe_add_mount(sandbox, spec, err);
+	}
+	return result;
+}
+
+static int add_own_rules(const struct args *args, const char *name, bool allow, struct error *err)
+{
+	cleanup_strlist struct strlist lists = { 0 };
+	cleanup_strlist struct strlist resources = { 0 };
+
+	args_values(args, allow ? "allow-network" : "deny-network", &lists);
+	strlist_foreach(list, &lists)
+		strlist_split(&resources, *list, ", ");
+	return resources.count > 0 ? rules_add(name, &resources, allow, RULES_LOCAL, err) : 0;
+}
+
+/* Its rules are in place before anything runs in it. */
+static int bring_up(const struct args *args, const struct kits *kits, const struct sandbox *sandbox,
+		    struct error *err)
 {
 	cleanup_strlist struct strlist ports = { 0 };
-	struct error ignored;
 	int result;
 
-	progress_set_sink(args_has(args, "no-progress") ? PROGRESS_NOWHERE : PROGRESS_STDERR);
-	args_values(args, "publish", &ports);
-	if ((result = read_options(args, sandbox, err)) < 0 ||
-	    (result = dirs_prepare_state(err)) < 0 || (result = store(args, sandbox, err)) < 0)
+	if ((result = add_own_rules(args, sandbox->name, false, err)) < 0 ||
+	    (result = add_own_rules(args, sandbox->name, true, err)) < 0 ||
+	    (result = kits_grant(kits, sandbox->name, err)) < 0)
 		return result;
 	if (sandbox->ssh_agent)
 		bridge_note_agent(sandbox->name, true);
+	args_values(args, "publish", &ports);
 	result = ports.count > 0 ? publish_ports(sandbox->name, &ports, NULL, err)
 				 : manage_start(sandbox->name, err);
-	if (result < 0)
+	return result < 0 ? result : kit_setup_run(kits, sandbox, err);
+}
+
+static int create_from(const struct args *args, const struct kits *kits, struct sandbox *sandbox,
+		       struct error *err)
+{
+	struct error ignored;
+	int result;
+
+	host_env_note();
+	if ((result = read_options(args, sandbox, err)) < 0 ||
+	    (result = lend_skills(args_value(args, "skills"), &kits->items[0], sandbox, err)) < 0 ||
+	    (result = kit_setup_agent(&kits->items[0], sandbox, err)) < 0 ||
+	    (result = store(args, sandbox, err)) < 0)
+		return result;
+	if ((result = bring_up(args, kits, sandbox, err)) < 0)
 		manage_remove(sandbox->name, true, &ignored);
 	else
 		manage_refresh_ssh();
+	return result;
+}
+
+void recipe_fixed_flags(const struct args *args, struct strlist *given)
+{
+	static const struct flag fixed[] = { FLAGS_FIXED };
+
+	for (size_t i = 0; i < ARRAY_SIZE(fixed); i++) {
+		cleanup_strlist struct strlist values = { 0 };
+
+		args_values(args, fixed[i].name, &values);
+		strlist_foreach(value, &values) {
+			cleanup_free char *printable = text_printable(*value);
+
+			strlist_take(given, xprintf("%s=%s", fixed[i].name, printable));
+		}
+	}
+}
+
+int recipe_create(const struct args *args, struct sandbox *sandbox, struct error *err)
+{
+	cleanup_kits struct kits kits = { 0 };
+	struct args merged;
+	int result;
+
+	progress_set_sink(args_has(args, "no-progress") ? PROGRESS_NOWHERE : PROGRESS_STDERR);
+	if ((result = dirs_prepare_state(err)) < 0 ||
+	    (result = kits_choose(args, sandbox->agent, &kits, err)) < 0)
+		return result;
+	recipe_fixed_flags(args, &sandbox->made_with);
+	kits_merge_flags(&kits, args, &merged);
+	result = create_from(&merged, &kits, sandbox, err);
+	args_free(&merged);
 	return result;
 }

@@ -4,9 +4,6 @@
 #include "cli/variables.h"
 #include "sandbox/record.h"
 
-#define NO_KITS "there are no kits; install what you need with sudo, then run sbx template save"
-#define NO_NETWORK "sandboxes have no network"
-
 /* These fix what a sandbox is, so `run` refuses them for one that exists. */
 #define FLAGS_FIXED                                                                                \
 	{ "template", 't', "TEMPLATE",                                                             \
@@ -19,6 +16,14 @@
 		  .help = "Limit processes and threads (default: 8192)" },                         \
 		{ "hide", .value = "GLOB",                                                         \
 		  .help = "Show the workspaces' files that match as empty" },                      \
+		{ "kit", .value = "KIT",                                                           \
+		  .help = "Add a kit: a directory, or git+URL[#ref=REF&dir=DIR]" },                \
+		{ "kit-arg", .value = "NAME=VALUE", .help = "Set a kit's argument" },              \
+		{ "kit-args-file", .value = "FILE", .help = "Read kits' arguments, one a line" },  \
+		{ "skills", .value = "MODE",                                                       \
+		  .help = "readonly lends your agent's rules and skills; off (default)" },         \
+		{ "allow-network", .value = "RESOURCE", .help = "Let this sandbox reach a host" }, \
+		{ "deny-network", .value = "RESOURCE", .help = "Keep this sandbox from a host" },  \
 		{ "ssh-agent", .help = "Lend your SSH agent, and git's SSH signing settings" },    \
 	{                                                                                          \
 		"strict", .help = "Add Landlock and a tighter filter; no sudo, namespaces or "     \
@@ -36,13 +41,9 @@
 		{ "branch",                                                                        \
 		  .refusal = "check the branch out yourself, and give the sandbox that folder" },  \
 		{ "mount", .refusal = "add PATH:TARGET after the workspace" },                     \
-		{ "kit", .refusal = NO_KITS }, { "kit-arg", .refusal = NO_KITS },                  \
-		{ "kit-args-file", .refusal = NO_KITS },                                           \
-		{ "skills", .refusal = "mount the folder instead, as PATH:TARGET:ro" },            \
+		FLAG_FORCE("Approve kits without being asked"),                                    \
 		{ "static-mcp", .refusal = "there is no MCP gateway" },                            \
 		{ "profile", .refusal = "there are no profiles" },                                 \
-		{ "deny-network", .refusal = NO_NETWORK },                                         \
-		{ "allow-network", .refusal = NO_NETWORK },                                        \
 	{                                                                                          \
 		"gpu", .refusal = "sandboxes have no devices"                                      \
 	}
@@ -54,6 +55,9 @@ int recipe_begin(const char *agent, char *const *specs, size_t spec_count, struc
 char *recipe_default_name(const struct sandbox *sandbox);
 /* Adds the rest to a sandbox that has its name, and creates it. A failure leaves nothing. */
 int recipe_create(const struct args *args, struct sandbox *sandbox, struct error *err);
+
+/* Adds FLAG=VALUE for each of FLAGS_FIXED that was given. */
+void recipe_fixed_flags(const struct args *args, struct strlist *given);
 
 /* Adds a mount from PATH[:TARGET][:ro]. */
 int recipe_add_mount(struct sandbox *sandbox, const char *text, struct error *err);

@@ -28,8 +28,9 @@ static int run_reset(const struct args *args, struct error *err)
 	cleanup_strlist struct strlist names = { 0 };
 	int result;
 
-	if ((result = output_confirm(args, "Erase every sandbox and template, and the SSH setup?",
-				     err)) < 0 ||
+	if ((result = output_confirm(
+		     args, "Erase every sandbox, template, rule and secret, and the SSH setup?",
+		     err)) < 0 ||
 	    (result = setup_remove(args, err)) < 0 || (result = daemon_stop(err)) < 0 ||
 	    (result = dirs_list_sandboxes(&names, err)) < 0)
 		return result;
@@ -59,11 +60,14 @@ const struct command cmd_reset_root = {
 const struct command cmd_reset = {
 	.name = "reset",
 	.usage = "[--force]",
-	.summary = "Erase every sandbox and template, the SSH setup and the logs",
+	.summary = "Erase every sandbox, template, rule and secret, the SSH setup and the logs",
 	.details = "Settings, and workspaces on the host, stay.",
 	.example = "sbx reset --force",
-	.flags = (const struct flag[]){ FLAG_FORCE("Do not ask"),
-					{ "preserve-secrets", .refusal = "sbx stores no secrets" },
-					{ 0 } },
+	.flags =
+		(const struct flag[]){
+			FLAG_FORCE("Do not ask"),
+			{ "preserve-secrets",
+			  .refusal = "to keep them, remove only the sandboxes: sbx rm --all" },
+			{ 0 } },
 	.run = run_reset,
 };

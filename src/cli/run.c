@@ -12,29 +12,36 @@
 #include "config/dirs.h"
 #include "policy/name.h"
 
-static const struct flag fixed_flags[] = { FLAGS_FIXED };
-
-/* The sandbox that `run` made, or that `create` named, for this agent and folder. */
-static char *name_to_reattach(const struct sandbox *wanted)
+/* The sandbox that `run` made, or the one that `create` named, for this agent and folder. */
+static int name_to_reattach(struct sandbox *wanted, struct error *err)
 {
 	cleanup_strlist struct strlist names = { 0 };
-	char *name = recipe_default_name(wanted);
-	struct error ignored;
+	cleanup_strlist struct strlist matches = { 0 };
+	cleanup_free char *listed = NULL;
 
-	if (manage_check_exists(name, &ignored) == 0)
-		return name;
-	dirs_list_sandboxes(&names, &ignored);
+	wanted->name = recipe_default_name(wanted);
+	if (manage_check_exists(wanted->name, err) == 0)
+		return 0;
+	dirs_list_sandboxes(&names, err);
 	strlist_foreach(other, &names) {
 		cleanup_sandbox struct sandbox found = { 0 };
 
-		if (sandbox_load(*other, &found, &ignored) == 0 && !found.temporary &&
+		if (sandbox_load(*other, &found, err) == 0 && !found.temporary &&
 		    found.workspace_count > 0 && streq(found.agent, wanted->agent) &&
-		    streq(found.workspaces[0].source, wanted->workspaces[0].source)) {
-			free(name);
-			return xstrdup(found.name);
-		}
+		    streq(found.workspaces[0].source, wanted->workspaces[0].source))
+			strlist_add(&matches, found.name);
 	}
-	return name;
+	listed = strlist_join(&matches, ", ");
+	if (matches.count > 1)
+		return error_remedy(
+			err,
+			error_set(err, EEXIST, "this folder has several sandboxes: %s", listed),
+			"choose one with --name");
+	if (matches.count == 1) {
+		free(wanted->name);
+		wanted->name = xstrdup(listed);
+	}
+	return 0;
 }
 
 static bool has_mount(const struct sandbox *sandbox, const struct workspace *mount)
@@ -43,7 +50,7 @@ static bool has_mount(const struct sandbox *sandbox, const struct workspace *mou
 		const struct workspace *its = &sandbox->workspaces[i];
 
 		if (streq(its->source, mount->source) && streq(its->target, mount->target) &&
-		    its->read_only == mount->read_only)
+		    (its->read_only || !mount->read_only))
 			return true;
 	}
 	return false;
@@ -53,14 +60,20 @@ static bool has_mount(const struct sandbox *sandbox, const struct workspace *mou
 static int check_reattach(const struct args *args, const struct sandbox *wanted,
 			  const struct sandbox *existing, struct error *err)
 {
+	cleanup_strlist struct strlist given = { 0 };
 	int result = 0;
 
-	for (size_t i = 0; i < ARRAY_SIZE(fixed_flags); i++)
-		if (args_has(args, fixed_flags[i].name))
-			result =
-				error_set(err, EEXIST,
-					  "sandbox '%s' exists, and --%s applies only to a new one",
-					  existing->name, fixed_flags[i].name);
+	recipe_fixed_flags(args, &given);
+	strlist_foreach(flag, &given)
+		if (!strlist_contains(&existing->made_with, *flag))
+			result = error_set(
+				err, EEXIST,
+				"sandbox '%s' exists, and --%.*s applies only to a new one",
+				existing->name, (int)strcspn(*flag, "="), *flag);
+	if (args->dashes_at > 0 && args->operands.count > 0 &&
+	    !streq(wanted->agent, existing->agent))
+		result = error_set(err, EEXIST, "sandbox '%s' exists, and its agent is %s",
+				   existing->name, existing->agent);
 	for (size_t i = 0; i < wanted->workspace_count; i++)
 		if (!has_mount(existing, &wanted->workspaces[i]))
 			result = error_set(err, EEXIST,
@@ -100,8 +113,8 @@ static int find_or_create(const struct args *args, size_t own_operands, struct s
 	else if (wanted.temporary)
 		wanted.name = name_suggest(wanted.agent, path_last(wanted.workdir),
 					   100000 + arc4random_uniform(900000000));
-	else
-		wanted.name = name_to_reattach(&wanted);
+	else if ((result = name_to_reattach(&wanted, err)) < 0)
+		return result;
 	if (wanted.temporary || manage_check_exists(wanted.name, err) < 0)
 		return (result = recipe_create(args, &wanted, err)) < 0
 			       ? result
@@ -111,31 +124,36 @@ static int find_or_create(const struct args *args, size_t own_operands, struct s
 		       : check_reattach(args, &wanted, sandbox, err);
 }
 
-static int attach(const struct args *args, size_t own_operands, const char *name, struct error *err)
+static int attach(const struct args *args, size_t own_operands, const struct sandbox *sandbox,
+		  struct error *err)
 {
 	const char *workdir = args_value(args, "workdir");
 	struct spawn_request spawn = {
-		.program =
-			own_operands < args->operands.count ? INIT_RUN_ARGV : INIT_RUN_LOGIN_SHELL,
+		.program = own_operands < args->operands.count || sandbox->entrypoint.count > 0
+				   ? INIT_RUN_ARGV
+				   : INIT_RUN_LOGIN_SHELL,
 		.directory = workdir != NULL ? workdir : ".",
 		.pty = isatty(STDIN_FILENO) && isatty(STDOUT_FILENO),
 	};
 	int result;
 
-	if (spawn.program == INIT_RUN_ARGV && args->operands.items[own_operands][0] == '-')
+	strlist_extend(&spawn.arguments, &sandbox->entrypoint);
+	if (spawn.program == INIT_RUN_ARGV && spawn.arguments.count == 0 &&
+	    args->operands.items[own_operands][0] == '-')
 		strlist_add(&spawn.arguments, "bash");
 	for (size_t i = own_operands; i < args->operands.count; i++)
 		strlist_add(&spawn.arguments, args->operands.items[i]);
 	result = variables_from_args(args, &spawn.env, err);
 	if (result == 0)
-		result = attach_run(name, &spawn, true, err);
+		result = attach_run(sandbox->name, &spawn, true, err);
 	spawn_request_free(&spawn);
 	return result;
 }
 
 /* A child attaches, so that however it ends we are still here to remove the sandbox. */
-static int attach_then_remove(const struct args *args, size_t own_operands, const char *name,
-			      const sigset_t *held, struct error *err)
+static int attach_then_remove(const struct args *args, size_t own_operands,
+			      const struct sandbox *sandbox, const sigset_t *held,
+			      struct error *err)
 {
 	pid_t child = fork();
 	siginfo_t info;
@@ -143,7 +161,7 @@ static int attach_then_remove(const struct args *args, size_t own_operands, cons
 
 	if (child == 0) {
 		sigprocmask(SIG_UNBLOCK, held, NULL);
-		status = attach(args, own_operands, name, err);
+		status = attach(args, own_operands, sandbox, err);
 		if (status < 0)
 			error_print("error", err);
 		_exit(status < 0 ? 125 : status);
@@ -153,7 +171,7 @@ static int attach_then_remove(const struct args *args, size_t own_operands, cons
 		if (sigwaitinfo(held, &info) > 0 && info.si_signo != SIGCHLD &&
 		    (info.si_code != SI_KERNEL || info.si_signo == SIGHUP))
 			kill(child, info.si_signo);
-	result = manage_remove(name, true, err);
+	result = manage_remove(sandbox->name, true, err);
 	if (child < 0)
 		return error_set(err, EAGAIN, "cannot start a process");
 	return result < 0 && result != -ENOENT ? result : process_exit_code(status);
@@ -179,9 +197,9 @@ static int run(const struct args *args, struct error *err)
 	if ((result = find_or_create(args, own_operands, &sandbox, err)) < 0)
 		return result;
 	if (args_has(args, "rm"))
-		return attach_then_remove(args, own_operands, sandbox.name, &held, err);
+		return attach_then_remove(args, own_operands, &sandbox, &held, err);
 	if (!args_has(args, "detach"))
-		return attach(args, own_operands, sandbox.name, err);
+		return attach(args, own_operands, &sandbox, err);
 	if ((result = manage_start(sandbox.name, err)) == 0)
 		puts(sandbox.id);
 	return result;
@@ -189,10 +207,13 @@ static int run(const struct args *args, struct error *err)
 
 const struct command cmd_run = {
 	.name = "run",
-	.usage = "[FLAGS] [shell] [PATH[:TARGET][:ro]...] [-- COMMAND...]",
+	.usage = "[FLAGS] [AGENT] [PATH[:TARGET][:ro]...] [-- COMMAND...]",
 	.summary = "Attach to a folder's sandbox, creating it if need be",
-	.details = "PATH is the current directory unless given. Without a COMMAND it runs a login "
-		   "shell.\nA COMMAND that starts with a dash is taken as flags for bash.",
+	.details =
+		"AGENT is shell (default), claude, codex, copilot, opencode or a kit's. PATH is "
+		"the current\n"
+		"directory unless given. An agent gets COMMAND as its arguments. For shell, a "
+		"COMMAND that\nstarts with a dash is flags for bash, and none gives a login shell.",
 	.example = "sbx run --rm shell . -- make test",
 	.flags =
 		(const struct flag[]){

@@ -133,7 +133,7 @@ char *program_path(const char *name)
 	cleanup_free char *prefix = find_prefix();
 
 	return xprintf("%s/%s/%s", streq(prefix, "/") ? "" : prefix,
-		       text_after(name, "sbx-") != NULL ? "libexec/sbx" : "bin", name);
+		       streq(name, "sbx") || streq(name, "sbxd") ? "bin" : "libexec/sbx", name);
 }
 
 int dirs_list_sandboxes(struct strlist *names, struct error *err)

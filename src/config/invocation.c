@@ -31,11 +31,17 @@ struct process_options invocation_options(const struct invocation *invocation, i
 					 .detach = true };
 }
 
+int invocation_open_log(void)
+{
+	cleanup_free char *path = state_path(LOG_FILE);
+
+	return open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
+}
+
 int invocation_run_detached(const struct invocation *invocation, struct message *done,
 			    struct error *err)
 {
-	cleanup_free char *path = state_path(LOG_FILE);
-	cleanup_close int log = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
+	cleanup_close int log = invocation_open_log();
 
 	return helper_run(invocation_options(invocation, log), DETACHED_TIMEOUT_MS, done, err);
 }

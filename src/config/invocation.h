@@ -17,6 +17,8 @@ struct process_options invocation_options(const struct invocation *invocation, i
 /* Runs such a helper with the daemon's log as its stderr. `done` may be NULL. */
 int invocation_run_detached(const struct invocation *invocation, struct message *done,
 			    struct error *err);
+/* The daemon's log, opened for a program's stderr, or -1. */
+int invocation_open_log(void);
 void invocation_free(struct invocation *invocation);
 
 /* In the program that was run: sets the directories, and leaves only its own arguments. */

@@ -46,6 +46,11 @@ static bool is_path_or_empty(const char *text)
 	return text[0] == '\0' || is_path(text);
 }
 
+static bool is_proxy(const char *text)
+{
+	return text[0] == '\0' || streq(text, "none") || text_after(text, "http://") != NULL;
+}
+
 static bool is_key_or_path(const char *text)
 {
 	struct authorized_key key = { 0 };
@@ -148,5 +153,13 @@ const struct setting setting_table[SETTING_COUNT] = {
 		.is_valid = is_path_or_empty,
 		.expected = "the absolute path of a folder",
 		.description = "A folder whose contents every new home gets",
+	},
+	[SETTING_PROXY] = {
+		.key = "network.proxy",
+		.type = SETTING_STRING,
+		.initial = "",
+		.is_valid = is_proxy,
+		.expected = "an http:// URL, or none",
+		.description = "The host's upstream proxy; empty follows https_proxy",
 	},
 };

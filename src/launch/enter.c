@@ -1,19 +1,17 @@
 #include "launch/enter.h"
 
 #include <fcntl.h>
-#include <net/if.h>
 #include <sched.h>
 #include <signal.h>
-#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "base/helper.h"
 #include "base/socket.h"
 #include "launch/confine.h"
 #include "launch/layout.h"
 #include "launch/mounts.h"
+#include "launch/network.h"
 #include "launch/userns.h"
 #include "sandbox/cgroup.h"
 #include "sandbox/lifecycle.h"
@@ -32,21 +30,6 @@ struct child {
 	int parent;
 	int seccomp;
 };
-
-static int set_up_network(const char *hostname, struct error *err)
-{
-	cleanup_close int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-	struct ifreq loopback = { .ifr_name = "lo",
-				  .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING };
-	struct error ignored;
-
-	if (fd < 0 || ioctl(fd, SIOCSIFFLAGS, &loopback) < 0 ||
-	    sethostname(hostname, strlen(hostname)) < 0)
-		return userns_explain(error_errno(err, "cannot set up the sandbox's network"), err);
-	/* Lets servers inside take any port. Containers often have /proc/sys read-only. */
-	file_write("/proc/sys/net/ipv4/ip_unprivileged_port_start", "0", &ignored);
-	return 0;
-}
 
 /* Only now can we see which shells the sandbox has, those that it installed itself included. */
 static void choose_shell(struct plan *plan)
@@ -94,6 +77,7 @@ static int exec_init(struct child *child, struct error *err)
 /* Runs as pid 1 of the new namespaces, and returns only on failure. */
 static int become_init(struct child *child, struct error *err)
 {
+	struct message sockets = { .type = MESSAGE_DONE };
 	char go;
 	int result;
 
@@ -106,17 +90,19 @@ static int become_init(struct child *child, struct error *err)
 		return result;
 	/* A launcher that is killed at its deadline takes a stuck child with it. */
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	if ((result = set_up_network(child->sandbox->name, err)) < 0 ||
+	if ((result = network_set_up(child->sandbox->name, &sockets, err)) < 0 ||
 	    (result = mounts_enter(child->plan, err)) < 0 ||
 	    (result = confine(child->sandbox, &child->owner, &child->seccomp, err)) < 0)
 		return result;
 	choose_shell(child->plan);
+	wire_post(child->parent, sockets);
 	return exec_init(child, err);
 }
 
 /* The child goes ahead only once it is on record, so no sandbox runs that `stop` cannot find. */
 static int release(const struct child *child, pid_t pid, struct wire *wire, struct error *err)
 {
+	cleanup_message struct message sockets = { 0 };
 	cleanup_message struct message failure = { 0 };
 	int result;
 
@@ -126,6 +112,12 @@ static int release(const struct child *child, pid_t pid, struct wire *wire, stru
 		return result;
 	if (socket_send(wire->fd, "", 1, NULL, 0) < 0)
 		return error_errno(err, "cannot start the sandbox's init");
+	if (wire_wait(wire, &sockets, -1) < 0)
+		return error_set(err, EIO, "the sandbox's init ended before it was set up");
+	if (sockets.type == MESSAGE_FAILED)
+		return message_to_error(&sockets, err);
+	if ((result = network_serve(child->sandbox->name, pid, &sockets, err)) < 0)
+		return result;
 	/* A successful execve() closes the child's end. */
 	return wire_wait(wire, &failure, -1) == 0 ? message_to_error(&failure, err) : 0;
 }

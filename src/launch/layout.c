@@ -5,6 +5,7 @@
 #include "base/path.h"
 #include "base/tree.h"
 #include "launch/base.h"
+#include "launch/network.h"
 #include "launch/runtime.h"
 #include "launch/toolchains.h"
 #include "sandbox/guard.h"
@@ -122,11 +123,20 @@ static void add_workspaces(const struct sandbox *sandbox, struct plan *plan)
 		plan_add_workspace(plan, &sorted[i]);
 }
 
-void layout_plan(const struct layout *layout, struct plan *plan)
+static void lend_agent(const struct sandbox *sandbox, struct plan *plan)
+{
+	cleanup_free char *files = template_path(sandbox->agent_files, "root");
+
+	plan_add(plan, STEP_BIND, files, SANDBOX_AGENT_DIR, STEP_READ_ONLY);
+	strlist_add(&plan->tool_path, SANDBOX_AGENT_DIR "/bin");
+}
+
+int layout_plan(const struct layout *layout, struct plan *plan, struct error *err)
 {
 	const struct sandbox *sandbox = layout->sandbox;
 	cleanup_free char *home = sandbox_path(sandbox->name, "home");
 	struct step *root = add_overlay(layout, plan, "/", 0);
+	int result;
 
 	if (layout->base != NULL) {
 		strlist_take(&root->lowers, xprintf("%s/" BASE_ROOT, layout->base));
@@ -135,10 +145,14 @@ void layout_plan(const struct layout *layout, struct plan *plan)
 	add_kernel_files(plan);
 	add_host_names(sandbox->name, plan);
 	plan_add(plan, STEP_BIND, home, SANDBOX_HOME, 0);
+	if (sandbox->agent_files != NULL)
+		lend_agent(sandbox, plan);
 	if (layout->base != NULL && settings_bool(layout->settings, SETTING_TOOLCHAINS))
 		toolchains_lend(layout, plan);
 	if (streq(sandbox->workdir, SANDBOX_OWN_WORKDIR))
 		plan_add(plan, STEP_DIRECTORY, "", sandbox->workdir, STEP_OPTIONAL);
+	result = network_plan(layout, plan, err);
 	runtime_plan(layout, plan);
 	add_workspaces(sandbox, plan);
+	return result;
 }

@@ -15,7 +15,7 @@ struct layout {
 	const char *base; /* The base's directory, or NULL if the template is a whole system. */
 };
 
-void layout_plan(const struct layout *layout, struct plan *plan);
+int layout_plan(const struct layout *layout, struct plan *plan, struct error *err);
 /* Lends a host directory read-only, under a private layer that makes it writable. */
 struct step *layout_lend_writable(const struct layout *layout, struct plan *plan,
 				  const char *source, const char *target, unsigned flags);

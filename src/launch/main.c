@@ -18,6 +18,7 @@
 #include "launch/hide.h"
 #include "launch/home.h"
 #include "launch/live.h"
+#include "launch/startup.h"
 #include "sandbox/bridge.h"
 #include "sandbox/cgroup.h"
 #include "sandbox/guard.h"
@@ -40,8 +41,8 @@ static int launch(const struct layout *layout, struct error *err)
 	struct plan plan = { 0 };
 	int result = home_prepare(layout, err);
 
-	layout_plan(layout, &plan);
-	if (result == 0 && (result = hide_plan(layout->sandbox, &plan, err)) == 0)
+	if (result == 0 && (result = layout_plan(layout, &plan, err)) == 0 &&
+	    (result = hide_plan(layout->sandbox, &plan, err)) == 0)
 		result = enter_sandbox(layout->sandbox, &plan, err);
 	plan_free(&plan);
 	return result;
@@ -75,9 +76,11 @@ static int start(const char *name, struct error *err)
 	result = launch(&(struct layout){ &sandbox, &settings,
 					  sandbox.template_id != NULL ? &image : NULL, base },
 			err);
-	if (result == 0)
-		start_bridges(&sandbox);
-	return result;
+	if (result < 0)
+		return result;
+	start_bridges(&sandbox);
+	startup_run(&sandbox);
+	return 0;
 }
 
 int main(int argc, char **argv)

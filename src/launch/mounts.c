@@ -3,6 +3,7 @@
 #include <grp.h>
 #include <stdio.h>
 #include <sys/mount.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -34,7 +35,8 @@ static int open_source(struct step *step, struct error *err)
 			"put the directory back, or create a sandbox on its new path");
 	if (source < 0)
 		return error_remedy(err, error_errno(err, "cannot mount %s", step->source),
-				    "put it back, or remove the sandbox with sbx rm");
+				    "put it back; an empty directory there lets you copy the "
+				    "sandbox's files out");
 	step->fd = open_tree(source, "",
 			     OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH | AT_RECURSIVE);
 	if (step->fd < 0 || mount_setattr(step->fd, "", AT_EMPTY_PATH | AT_RECURSIVE, &attributes,
@@ -94,6 +96,9 @@ int mounts_open(struct plan *plan, struct error *err)
 			result = open_layers(step, err);
 		else if (step->kind == STEP_BIND && step->fd < 0)
 			result = open_source(step, err);
+		else if (step->kind == STEP_COPY &&
+			 (step->fd = open(step->source, O_RDONLY | O_CLOEXEC)) < 0)
+			result = error_errno(err, "cannot read %s", step->source);
 		if (result < 0 && !(step->flags & STEP_OPTIONAL))
 			return result;
 	}
@@ -172,6 +177,8 @@ static int make_entry(int root, const struct step *step)
 	if (step->kind == STEP_DIRECTORY)
 		return mkdirat(parent, name, 0755);
 	file = openat(parent, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+	if (file >= 0 && step->kind == STEP_COPY)
+		return sendfile(file, step->fd, NULL, INT32_MAX) < 0 ? -1 : 0;
 	return file < 0 || fd_write_all(file, step->source, strlen(step->source)) < 0 ? -1 : 0;
 }
 

@@ -9,6 +9,7 @@ enum step_kind {
 	STEP_OVERLAY,    /* `source` is the sandbox's layer, over `lowers`. */
 	STEP_SYMLINK,    /* `source` is where the link leads. */
 	STEP_FILE,       /* `source` is the text, unless the sandbox has the file already. */
+	STEP_COPY,       /* `source` is a host file. */
 	STEP_DIRECTORY,
 };
 
@@ -30,7 +31,7 @@ struct step {
 	char *target;
 	const char *options;
 	struct strlist lowers; /* Host paths, the highest first. A missing one is left out. */
-	int fd;                /* Once opened: a bind's detached mount, or an overlay's layer. */
+	int fd;                /* Once opened: a bind's detached mount, a layer, or a file. */
 	int lower_fds[STEP_MAX_LOWERS];
 	struct step *prev, *next;
 };

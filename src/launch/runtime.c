@@ -10,8 +10,13 @@
 #include "sandbox/furnish.h"
 #include "sandbox/protocol.h"
 
-#define SYSTEM_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+#define SYSTEM_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/usr/games"
 #define GIT_CONFIG "/run/sbx/gitconfig"
+/* Has git send the placeholder of the secret `github`, if that is set. */
+#define GITHUB_CREDENTIALS                                                                         \
+	"[credential \"https://github.com\"]\n\thelper = \"!f() { test $1 = get && test -n "       \
+	"\\\"$GH_TOKEN\\\" && "                                                                    \
+	"echo username=x-access-token && echo password=$GH_TOKEN; :; }; f\"\n"
 #define LIST_TIMEOUT_MS 5000
 
 static void lend_file(struct plan *plan, const char *path, const char *target)
@@ -86,7 +91,7 @@ static void add_git_config(const struct sandbox *sandbox, struct plan *plan)
 {
 	cleanup_buffer struct buffer text = { 0 };
 
-	buffer_add_string(&text, "[include]\n\tpath = /etc/gitconfig\n");
+	buffer_add_string(&text, "[include]\n\tpath = /etc/gitconfig\n" GITHUB_CREDENTIALS);
 	strlist_foreach(entry, &sandbox->git_config) {
 		int section = (int)strcspn(*entry, "."), key = (int)strcspn(*entry, "=");
 
@@ -110,6 +115,8 @@ static void set_environment(const struct layout *layout, struct plan *plan)
 
 	plan_set_variable(plan, "PATH=" SYSTEM_PATH);
 	plan_set_variable(plan, "LANG=C.UTF-8");
+	/* Debian keeps pip from the system's Python, which here is the sandbox's own to change. */
+	plan_set_variable(plan, "PIP_BREAK_SYSTEM_PACKAGES=1");
 	if (layout->image != NULL)
 		strlist_foreach(assignment, &layout->image->env)
 			plan_set_variable(plan, "%s", *assignment);

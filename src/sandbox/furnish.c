@@ -29,7 +29,8 @@ static const struct {
 	{ "/etc/nsswitch.conf", "passwd: files\ngroup: files\nshadow: files\nhosts: files dns\n" },
 	/* There is one uid, so apt has no other to drop to. */
 	{ "/etc/apt/apt.conf.d/00sbx",
-	  "APT::Sandbox::User \"root\";\nDir::Bin::dpkg \"" FURNISH_DPKG "\";\n",
+	  "APT::Sandbox::User \"root\";\nDir::Bin::dpkg \"" FURNISH_DPKG "\";\n"
+	  "Acquire::https::CaInfo \"" FURNISH_BUNDLE "\";\n",
 	  .needs = "/etc/apt" },
 };
 
@@ -115,6 +116,18 @@ static int copy_time_zone(int root, struct error *err)
 	return furnish_file(root, "/etc/localtime", rules.data, rules.size, err);
 }
 
+/* Java reads no variable, so its store leads to ours. */
+static int link_certificates(int root, struct error *err)
+{
+	cleanup_close int java =
+		tree_open_following(root, "/etc/ssl/certs/java", O_PATH | O_DIRECTORY);
+
+	if (java >= 0 && (tree_remove(java, "cacerts", err) < 0 ||
+			  symlinkat(FURNISH_JAVA_STORE, java, "cacerts") < 0))
+		return error_errno(err, "cannot link Java's certificates in the sandbox's root");
+	return 0;
+}
+
 int furnish_root(int root, bool is_hosts, struct error *err)
 {
 	const char *shell = (is_hosts ? access("/bin/bash", X_OK) == 0 : exists(root, "/bin/bash"))
@@ -144,5 +157,6 @@ int furnish_root(int root, bool is_hosts, struct error *err)
 	    (result = write_accounts(root, "/etc/group", groups, "/etc/gshadow", ":", err)) < 0 ||
 	    (!is_hosts && (result = copy_time_zone(root, err)) < 0))
 		return result;
-	return furnish_forget_host(root, err);
+	result = link_certificates(root, err);
+	return result < 0 ? result : furnish_forget_host(root, err);
 }

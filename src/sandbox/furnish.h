@@ -5,6 +5,8 @@
 
 /* Where the launcher writes what login shells read. */
 #define FURNISH_PROFILE "/run/sbx/profile.sh"
+#define FURNISH_BUNDLE "/run/sbx/ca-bundle.crt"
+#define FURNISH_JAVA_STORE "/run/sbx/cacerts"
 #define FURNISH_DPKG "/run/sbx/bin/dpkg"
 
 /*

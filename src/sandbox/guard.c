@@ -14,8 +14,9 @@ static void add_home(struct mount_guards *guards, const char *home)
 
 static void collect(struct mount_guards *guards)
 {
-	static const char *const programs[] = { "sbx",      "sbxd",       "sbx-launch",
-						"sbx-init", "sbx-bridge", "sbx-image" };
+	static const char *const programs[] = { "sbx",        "sbxd",       "sbx-launch",
+						"sbx-init",   "sbx-bridge", "sbx-image",
+						"sbx-egress", "sbx-wait",   "kits" };
 	cleanup_free char *account_home = dirs_account_home();
 
 	add_home(guards, dirs_home());

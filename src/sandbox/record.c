@@ -102,6 +102,7 @@ static bool read_record(json_t *record, struct sandbox *sandbox)
 {
 	const char *name, *id, *agent, *created_at, *workdir, *template_id = NULL;
 	int ssh_agent, strict, temporary, pids;
+	const json_t *agent_files = json_object_get(record, "agent_files");
 	json_int_t memory;
 
 	if (json_unpack(record, "{s:s, s:s, s:s, s:s, s:s, s?s, s:b, s:b, s:b, s:{s:I, s:F, s:i}}",
@@ -116,6 +117,8 @@ static bool read_record(json_t *record, struct sandbox *sandbox)
 	sandbox->created_at = xstrdup(created_at);
 	sandbox->workdir = xstrdup(workdir);
 	sandbox->template_id = template_id != NULL ? xstrdup(template_id) : NULL;
+	sandbox->agent_files =
+		json_is_string(agent_files) ? xstrdup(json_string_value(agent_files)) : NULL;
 	sandbox->ssh_agent = ssh_agent;
 	sandbox->strict = strict;
 	sandbox->temporary = temporary;
@@ -123,6 +126,9 @@ static bool read_record(json_t *record, struct sandbox *sandbox)
 	sandbox->limits.pids = (unsigned)pids;
 	return read_mounts(json_object_get(record, "mounts"), sandbox) &&
 	       read_ports(json_object_get(record, "ports"), sandbox) &&
+	       document_to_strings(json_object_get(record, "entrypoint"), &sandbox->entrypoint) &&
+	       document_to_strings(json_object_get(record, "startup"), &sandbox->startup) &&
+	       document_to_strings(json_object_get(record, "made_with"), &sandbox->made_with) &&
 	       document_to_strings(json_object_get(record, "hidden"), &sandbox->hidden) &&
 	       document_to_strings(json_object_get(record, "env"), &sandbox->env) &&
 	       document_to_strings(json_object_get(record, "git_config"), &sandbox->git_config) &&
@@ -188,7 +194,8 @@ int sandbox_save(const struct sandbox *sandbox, const char *dir, struct error *e
 	cleanup_free char *path = dir != NULL ? xprintf("%s/" RECORD_FILE, dir)
 					      : sandbox_path(sandbox->name, RECORD_FILE);
 	json_auto_t *record = json_pack(
-		"{s:s, s:s, s:s, s:s, s:s, s:s*, s:b, s:b, s:b, s:o, s:o, s:o, s:o, s:o, s:o, s:o}",
+		"{s:s, s:s, s:s, s:s, s:s, s:s*, s:b, s:b, s:b, s:o, s:o, s:o, s:o, s:o, s:o, s:o, "
+		"s:o, s:o, s:o, s:s*}",
 		"name", sandbox->name, "id", sandbox->id, "agent", sandbox->agent, "created_at",
 		sandbox->created_at, "workdir", sandbox->workdir, "template", sandbox->template_id,
 		"ssh_agent", sandbox->ssh_agent, "strict", sandbox->strict, "temporary",
@@ -197,7 +204,10 @@ int sandbox_save(const struct sandbox *sandbox, const char *dir, struct error *e
 		document_from_strings(&sandbox->hidden), "env",
 		document_from_strings(&sandbox->env), "git_config",
 		document_from_strings(&sandbox->git_config), "host_path",
-		document_from_strings(&sandbox->host_path));
+		document_from_strings(&sandbox->host_path), "entrypoint",
+		document_from_strings(&sandbox->entrypoint), "startup",
+		document_from_strings(&sandbox->startup), "made_with",
+		document_from_strings(&sandbox->made_with), "agent_files", sandbox->agent_files);
 
 	if (record == NULL)
 		return error_remedy(
@@ -221,6 +231,10 @@ void sandbox_free(struct sandbox *sandbox)
 	free(sandbox->created_at);
 	free(sandbox->workdir);
 	free(sandbox->template_id);
+	free(sandbox->agent_files);
+	strlist_free(&sandbox->entrypoint);
+	strlist_free(&sandbox->startup);
+	strlist_free(&sandbox->made_with);
 	strlist_free(&sandbox->hidden);
 	strlist_free(&sandbox->env);
 	strlist_free(&sandbox->git_config);

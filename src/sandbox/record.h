@@ -14,6 +14,8 @@
 #define SANDBOX_HOME "/home/agent"
 /* Where a sandbox without a workspace works. */
 #define SANDBOX_OWN_WORKDIR SANDBOX_HOME "/workspace"
+/* Where a shared installation of its agent is. */
+#define SANDBOX_AGENT_DIR "/opt/sbx-agent"
 /* The one user and group inside. */
 #define AGENT_ID 1000
 
@@ -37,6 +39,7 @@ struct sandbox {
 	char *created_at;
 	char *workdir;     /* Where shells start. */
 	char *template_id; /* Its id, or NULL for the host's tools alone. */
+	char *agent_files; /* The id of the template that holds its agent, or NULL. */
 	struct workspace *workspaces;
 	size_t workspace_count;
 	struct port *ports;
@@ -46,6 +49,9 @@ struct sandbox {
 	struct strlist git_config; /* KEY=VALUE */
 	struct strlist
 		host_path; /* The creator's PATH, which picks among versions of a toolchain. */
+	struct strlist entrypoint; /* What `run` starts. Empty for a shell. */
+	struct strlist startup;    /* Shell commands, for every start. */
+	struct strlist made_with;  /* FLAG=VALUE, so that the same `run` line attaches again. */
 	struct limits limits;
 	bool ssh_agent;
 	bool strict;

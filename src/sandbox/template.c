@@ -131,7 +131,8 @@ static bool is_used(const char *id)
 		cleanup_sandbox struct sandbox sandbox = { 0 };
 
 		used = used || sandbox_load(*name, &sandbox, &ignored) < 0 ||
-		       (sandbox.template_id != NULL && streq(sandbox.template_id, id));
+		       (sandbox.template_id != NULL && streq(sandbox.template_id, id)) ||
+		       (sandbox.agent_files != NULL && streq(sandbox.agent_files, id));
 	}
 	return used;
 }

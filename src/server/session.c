@@ -7,6 +7,7 @@
 #include "base/address.h"
 #include "base/text.h"
 #include "policy/env.h"
+#include "sandbox/secrets.h"
 #include "server/channel.h"
 #include "server/listener.h"
 
@@ -184,6 +185,7 @@ static bool start(struct session *session, enum init_program program, const char
 	if (command != NULL)
 		strlist_add(&spawn->arguments, command);
 	describe_connection(&connection->admission, &spawn->env);
+	secrets_prepend_variables(connection->admission.sandbox, &spawn->env);
 	if ((session->wants_agent || listener_has_agent(connection)) &&
 	    listener_lend_agent(connection))
 		strlist_add(&spawn->env, "SSH_AUTH_SOCK=" INIT_AGENT_SOCKET);

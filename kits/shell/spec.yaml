@@ -1,0 +1,4 @@
+schemaVersion: "2"
+kind: sandbox
+name: shell
+displayName: A login shell

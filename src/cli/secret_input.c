@@ -1,0 +1,86 @@
+#include "cli/secret_input.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/helper.h"
+#include "base/text.h"
+#include "config/invocation.h"
+#include "sandbox/secrets.h"
+
+#define DEFAULT_REFRESH "55m"
+#define MAX_REFRESH_COUNT 100000
+
+static int read_refresh(const char *text, json_t *secret, struct error *err)
+{
+	size_t digits = strspn(text, "0123456789");
+	cleanup_free char *number = xstrndup(text, digits);
+	const char *unit = text + digits;
+	unsigned long count, seconds = streq(unit, "s")   ? 1
+				       : streq(unit, "m") ? 60
+				       : streq(unit, "h") ? 3600
+							  : 0;
+
+	if (seconds == 0 || !text_to_number(number, MAX_REFRESH_COUNT, &count))
+		return error_set(err, EINVAL,
+				 "--refresh takes a time such as 30s, 55m or 2h, not '%s'", text);
+	return json_object_set_new(secret, "refresh", json_integer((json_int_t)(count * seconds)));
+}
+
+static int read_value(const struct args *args, char **value, struct error *err)
+{
+	struct buffer text = { 0 };
+	const char *typed;
+	int result = 0;
+
+	if (!isatty(STDIN_FILENO))
+		result =
+			file_read_fd(STDIN_FILENO, "the secret", SECRETS_MAX_VALUE + 2, &text, err);
+	else if (args_has(args, "no-input") || (typed = getpass("Secret: ")) == NULL)
+		result = error_set(err, EPERM,
+				   "cannot ask for the secret; pipe it, or use --command");
+	else
+		buffer_add_string(&text, typed);
+	if (result == 0 && strlen(buffer_string(&text)) != text.size)
+		result = error_set(err, EILSEQ, "the secret is not UTF-8 text");
+	*value = buffer_take(&text);
+	return result < 0 ? result : secrets_check_value(*value, err);
+}
+
+static int seal(const char *plain, json_t *secret, struct error *err)
+{
+	cleanup_invocation struct invocation egress = invocation_of("sbx-egress");
+	cleanup_close int input = memfd_create("secret", MFD_CLOEXEC);
+	cleanup_message struct message done = { 0 };
+	struct process_options options;
+	int result;
+
+	if (input < 0 || pwrite(input, plain, strlen(plain), 0) != (ssize_t)strlen(plain))
+		return error_errno(err, "cannot pass the secret on");
+	strlist_add(&egress.argv, "seal");
+	options = invocation_options(&egress, STDERR_FILENO);
+	options.stdio[0] = input;
+	if ((result = helper_run(options, -1, &done, err)) == 0)
+		json_object_set_new(secret, "sealed",
+				    json_string(message_string(&done, SECRETS_FIELD_SEALED)));
+	return result;
+}
+
+int secret_input_read(const struct args *args, json_t *secret, struct error *err)
+{
+	const char *command = args_value(args, "command"), *refresh = args_value(args, "refresh");
+	cleanup_free char *value = NULL;
+	int result;
+
+	if (command == NULL && refresh != NULL)
+		return error_set(err, EINVAL, "--refresh goes with --command");
+	if (command == NULL)
+		return (result = read_value(args, &value, err)) < 0 ? result
+								    : seal(value, secret, err);
+	/* It is run once now, so that a mistake shows here and not in an agent. */
+	if ((result = read_refresh(refresh != NULL ? refresh : DEFAULT_REFRESH, secret, err)) < 0 ||
+	    (result = secrets_run_command(command, &value, err)) < 0)
+		return result;
+	return seal(command, secret, err);
+}

@@ -1,0 +1,22 @@
+/* From what the user types, pipes or commands to a sealed secret. */
+#pragma once
+
+#include <jansson.h>
+
+#include "cli/command.h"
+
+#define NOT_IN_ARGUMENTS                                                                           \
+	"other users can read arguments; type it at the prompt, pipe it, or use --command"
+#define FLAGS_SECRET_INPUT                                                                         \
+	{ "command", .value = "COMMAND",                                                           \
+	  .help = "Run this on the host whenever the value is needed" },                           \
+		{ "refresh", .value = "TIME",                                                      \
+		  .help = "Keep its output this long: 30s, 55m (default) or 2h" },                 \
+		{ "token", 't', .refusal = NOT_IN_ARGUMENTS },                                     \
+		{ "value", .refusal = NOT_IN_ARGUMENTS },                                          \
+	{                                                                                          \
+		"ref", .refusal = "use --command, as in --command 'op read op://…'"              \
+	}
+
+/* Sets the members "sealed" and, for a command, "refresh". */
+int secret_input_read(const struct args *args, json_t *secret, struct error *err);

@@ -1,0 +1,19 @@
+/*
+ * The few of the user's variables that say how this machine reaches the network: proxies,
+ * certificates and registries. Our background programs have no environment, so commands note them.
+ */
+#pragma once
+
+#include "base/util.h"
+
+#define HOST_ENV_FILE "host-env.json"
+
+void host_env_note(void);
+/* The first that was set of some names, separated by spaces. Allocated, or NULL. */
+char *host_env_get(const char *names);
+
+#define HOST_ENV_PROXY "https_proxy HTTPS_PROXY http_proxy HTTP_PROXY"
+#define HOST_ENV_NO_PROXY "no_proxy NO_PROXY"
+#define HOST_ENV_CERTIFICATES "SSL_CERT_FILE CURL_CA_BUNDLE REQUESTS_CA_BUNDLE NODE_EXTRA_CA_CERTS"
+#define HOST_ENV_NPM "npm_config_registry NPM_CONFIG_REGISTRY"
+#define HOST_ENV_PIP "PIP_INDEX_URL"

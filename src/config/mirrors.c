@@ -1,0 +1,147 @@
+#include "config/mirrors.h"
+
+#include <glob.h>
+#include <regex.h>
+
+#include "base/document.h"
+#include "base/file.h"
+#include "base/lines.h"
+#include "base/process.h"
+#include "base/url.h"
+#include "config/dirs.h"
+#include "config/host_env.h"
+
+#define DEFAULTS_FILE "registry-defaults.json"
+#define DEFAULTS_VERSION 1
+#define ASK_TIMEOUT_MS 10000
+
+#define NPM_FILES "~/.npmrc /etc/npmrc /usr/etc/npmrc /usr/local/etc/npmrc"
+#define PIP_FILES "~/.config/pip/pip.conf ~/.pip/pip.conf /etc/pip.conf"
+
+static const struct manager {
+	const char *files;      /* Patterns, separated by spaces. The user's come first. */
+	const char *lines;      /* A regular expression for the lines that name a registry. */
+	const char *host_names; /* Variables of the host's that do the same. */
+	const char *variables;  /* What passes the first on to a sandbox. */
+	const char *question;   /* A command that prints the default, where none is set. */
+} managers[] = {
+	{ "/etc/apt/sources.list /etc/apt/sources.list.d/*.list /etc/apt/sources.list.d/*.sources",
+	  "^(deb|URIs:)" },
+	{ "/etc/apt/mirrors/*", "^http" },
+	{ "/etc/apt/apt.conf /etc/apt/apt.conf.d/*", "^Acquire::https?::Proxy" },
+	{ NPM_FILES, "^registry *=", HOST_ENV_NPM, "NPM_CONFIG_REGISTRY",
+	  "npm config get registry" },
+	{ NPM_FILES, "^@[^:]*:registry *=" },
+	{ PIP_FILES, "^index[-_]url", HOST_ENV_PIP, "PIP_INDEX_URL UV_DEFAULT_INDEX" },
+	{ "~/.condarc ~/.mambarc ~/.config/conda/.condarc /etc/conda/.condarc",
+	  "^(- |channel_alias|channels|default_channels)" },
+	{ "", "",
+	  .question = "conda config --show channel_alias default_channels || micromamba config "
+		      "list -a channel_alias default_channels" },
+};
+
+static void add_urls(const char *text, struct strlist *urls)
+{
+	cleanup_strlist struct strlist words = { 0 };
+
+	strlist_split(&words, text, " \t\r\n\"',;=");
+	strlist_foreach(word, &words) {
+		cleanup_url struct url url = { 0 };
+
+		if (url_parse(*word, &url) &&
+		    (streq(url.scheme, "http") || streq(url.scheme, "https")))
+			strlist_take(urls, xprintf("%s://%s", url.scheme, url.authority));
+	}
+}
+
+static void read_file(const char *path, const char *wanted_lines, struct strlist *urls)
+{
+	cleanup_buffer struct buffer text = { 0 };
+	struct lines lines;
+	struct error ignored;
+	regex_t wanted;
+
+	if (file_read(path, MIB, &text, &ignored) < 0 || !lines_begin(&lines, &text) ||
+	    regcomp(&wanted, wanted_lines, REG_EXTENDED | REG_ICASE | REG_NOSUB) != 0)
+		return;
+	for (const char *line; (line = lines_next(&lines)) != NULL;)
+		if (regexec(&wanted, line, 0, NULL, 0) == 0)
+			add_urls(line, urls);
+	regfree(&wanted);
+}
+
+static void read_settings(const struct manager *manager, struct strlist *urls)
+{
+	cleanup_free char *from_variable =
+		manager->host_names != NULL ? host_env_get(manager->host_names) : NULL;
+	cleanup_strlist struct strlist patterns = { 0 };
+
+	add_urls(from_variable != NULL ? from_variable : "", urls);
+	strlist_split(&patterns, manager->files, " ");
+	strlist_foreach(pattern, &patterns) {
+		glob_t found;
+
+		if (glob(*pattern, GLOB_TILDE_CHECK, NULL, &found) != 0)
+			continue;
+		for (size_t i = 0; i < found.gl_pathc; i++)
+			read_file(found.gl_pathv[i], manager->lines, urls);
+		globfree(&found);
+	}
+}
+
+/* In /, where no project's settings lie. These programs are slow, so an answer is kept. */
+static void ask_default(const char *question, struct strlist *urls)
+{
+	cleanup_free char *path = state_path(DEFAULTS_FILE);
+	cleanup_free char *search = host_env_get("PATH");
+	cleanup_free char *assignment =
+		xprintf("PATH=%s", search != NULL ? search : "/usr/bin:/bin");
+	char *argv[] = { "env", "-C", "/", assignment, "/bin/sh", "-c", (char *)question, NULL };
+	cleanup_buffer struct buffer answer = { 0 };
+	cleanup_buffer struct buffer errors = { 0 };
+	json_auto_t *known = NULL;
+	struct error ignored;
+
+	if (document_load(path, DEFAULTS_VERSION, &known, &ignored) < 0)
+		known = json_object();
+	if (document_to_strings(json_object_get(known, question), urls) && urls->count > 0)
+		return;
+	process_capture(argv, ASK_TIMEOUT_MS, &answer, &errors, &ignored);
+	add_urls(buffer_string(&answer), urls);
+	json_object_set_new(known, question, document_from_strings(urls));
+	document_save(path, DEFAULTS_VERSION, known, &ignored);
+}
+
+void mirrors_list(struct strlist *resources)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(managers); i++) {
+		cleanup_strlist struct strlist urls = { 0 };
+
+		read_settings(&managers[i], &urls);
+		if (urls.count == 0 && managers[i].question != NULL)
+			ask_default(managers[i].question, &urls);
+		strlist_foreach(text, &urls) {
+			cleanup_url struct url url = { 0 };
+			cleanup_free char *resource =
+				url_parse(*text, &url) ? url_authority(url.host, url.port) : NULL;
+
+			if (resource != NULL && !strlist_contains(resources, resource))
+				strlist_add(resources, resource);
+		}
+	}
+}
+
+void mirrors_variables(struct strlist *env)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(managers); i++) {
+		cleanup_strlist struct strlist urls = { 0 };
+		cleanup_strlist struct strlist names = { 0 };
+
+		if (managers[i].variables == NULL)
+			continue;
+		read_settings(&managers[i], &urls);
+		strlist_split(&names, urls.count > 0 ? managers[i].variables : "", " ");
+		strlist_foreach(name, &names)
+			strlist_take(env, xprintf("%s=%s", *name, urls.items[0]));
+	}
+}

@@ -1,0 +1,157 @@
+#include "sandbox/secrets.h"
+
+#include "base/process.h"
+#include "base/text.h"
+#include "config/dirs.h"
+#include "config/host_env.h"
+#include "policy/resource.h"
+#include "policy/service.h"
+#include "sandbox/scoped.h"
+#include "sandbox/scratch.h"
+
+#define COMMAND_TIMEOUT_MS 60000
+
+static void extend(json_t *secret, const char *key, json_t *more)
+{
+	if (!json_is_array(json_object_get(secret, key)))
+		json_object_set_new(secret, key, json_array());
+	json_array_extend(json_object_get(secret, key), more);
+}
+
+/* A service's hosts are not stored, so that a later sbx can correct them. */
+static void add_service(json_t *secret, const struct service *service)
+{
+	cleanup_strlist struct strlist variables = { 0 };
+	cleanup_strlist struct strlist hosts = { 0 };
+	cleanup_strlist struct strlist headers = { 0 };
+	json_t *targets = json_array();
+
+	strlist_split(&variables, service->variables, " ");
+	strlist_split(&hosts, service->hosts, " ");
+	strlist_split(&headers, service->headers, " ");
+	strlist_foreach(host, &hosts)
+		strlist_foreach(header, &headers)
+			json_array_append_new(
+				targets, json_pack("{s:s, s:s}", "host", *host, "header", *header));
+	json_object_update_new(secret, json_pack("{s:o, s:o, s:s*}", "variables",
+						 document_from_strings(&variables), "targets",
+						 targets, "placeholder", service->placeholder));
+}
+
+int secrets_load(const char *sandbox, json_t **secrets, struct error *err)
+{
+	json_auto_t *global = NULL;
+	json_auto_t *own = NULL;
+	const char *name;
+	json_t *secret;
+	int result;
+
+	if ((result = scoped_load(NULL, SECRETS_FILE, &global, err)) < 0 ||
+	    (result = scoped_load(sandbox, SECRETS_FILE, &own, err)) < 0)
+		return result;
+	*secrets = json_incref(scoped_member(global, "secrets"));
+	json_object_update(*secrets, scoped_member(own, "secrets"));
+	json_object_foreach(*secrets, name, secret) {
+		json_t *binding = json_object_get(json_object_get(own, "bindings"), name);
+
+		if (service_find(name) != NULL)
+			add_service(secret, service_find(name));
+		if (!json_is_string(json_object_get(secret, "placeholder")))
+			json_object_set_new(secret, "placeholder",
+					    json_string(SERVICE_PLACEHOLDER));
+		extend(secret, "variables", json_object_get(binding, "variables"));
+		extend(secret, "targets", json_object_get(binding, "targets"));
+	}
+	return 0;
+}
+
+void secrets_prepend_variables(const char *sandbox, struct strlist *env)
+{
+	cleanup_strlist struct strlist own = *env;
+	json_auto_t *secrets = NULL;
+	struct error ignored;
+	const char *name;
+	json_t *secret;
+
+	*env = (struct strlist){ 0 };
+	secrets_load(sandbox, &secrets, &ignored);
+	json_object_foreach(secrets, name, secret) {
+		cleanup_strlist struct strlist variables = { 0 };
+
+		document_to_strings(json_object_get(secret, "variables"), &variables);
+		strlist_foreach(variable, &variables)
+			strlist_take(env, xprintf("%s=%s", *variable,
+						  json_string_value(
+							  json_object_get(secret, "placeholder"))));
+	}
+	strlist_extend(env, &own);
+}
+
+bool secrets_is_variable(const char *name)
+{
+	return name[0] != '\0' && text_only(name, TEXT_LETTERS_AND_DIGITS "_");
+}
+
+int secrets_add_target(json_t *secret, const char *host, const char *header, const char *format,
+		       const char *username, struct error *err)
+{
+	struct resource resource;
+	int result = resource_parse(host, &resource, err);
+
+	if (result == 0 && (resource.name == NULL || text_only(resource.name, "*?.")))
+		result =
+			error_set(err, EINVAL, "a secret goes to a host's name, not to '%s'", host);
+	else if (result == 0 && header != NULL &&
+		 (header[0] == '\0' || !text_only(header, TEXT_LETTERS_AND_DIGITS "-_")))
+		result = error_set(err, EINVAL, "'%s' is not a header's name", header);
+	else if (result == 0 && format != NULL &&
+		 (!text_is_printable(format) || strstr(format, "%s") == NULL))
+		result = error_set(err, EINVAL, "a header's format is one line, with %%s in it");
+	if (result == 0)
+		json_array_append_new(json_object_get(secret, "targets"),
+				      json_pack("{s:s, s:s*, s:s*, s:s*}", "host", resource.text,
+						"header", header, "format", format, "username",
+						username));
+	resource_free(&resource);
+	return result;
+}
+
+int secrets_check_value(char *value, struct error *err)
+{
+	size_t length = strlen(value);
+
+	while (length > 0 && strchr("\r\n \t", value[length - 1]) != NULL)
+		value[--length] = '\0';
+	if (text_after(value, TEXT_BYTE_ORDER_MARK) != NULL)
+		memmove(value, value + strlen(TEXT_BYTE_ORDER_MARK),
+			length - strlen(TEXT_BYTE_ORDER_MARK) + 1);
+	if (value[0] == '\0' || length > SECRETS_MAX_VALUE || !text_is_printable(value))
+		return error_set(err, EINVAL, "a secret is one line of text, of 1 to %zu bytes",
+				 SECRETS_MAX_VALUE);
+	return 0;
+}
+
+/* Nothing that it prints is reported, since that could be the secret. */
+int secrets_run_command(const char *command, char **value, struct error *err)
+{
+	cleanup_scratch struct scratch dir = SCRATCH_NONE;
+	cleanup_free char *search = host_env_get("PATH");
+	cleanup_free char *assignment =
+		xprintf("PATH=%s", search != NULL ? search : "/usr/bin:/bin");
+	cleanup_free char *home = xprintf("HOME=%s", dirs_home());
+	cleanup_buffer struct buffer output = { 0 };
+	cleanup_buffer struct buffer errors = { 0 };
+	int result = scratch_make(&dir, err);
+
+	if (result == 0)
+		result = process_capture((char *[]){ "env", "-i", "-C", dir.path, assignment, home,
+						     "/bin/sh", "-c", (char *)command, NULL },
+					 COMMAND_TIMEOUT_MS, &output, &errors, err);
+	*value = buffer_take(&output);
+	if (result > 0)
+		return error_remedy(
+			err,
+			error_set(err, EIO, "the secret's command failed, with status %d", result),
+			"it runs with only PATH and HOME set; try it by hand");
+	return result < 0 ? result : secrets_check_value(*value, err);
+}

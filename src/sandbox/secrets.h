@@ -1,0 +1,42 @@
+/*
+ * Stored secrets, as far as anyone but sbx-egress sees them: sealed. A scope's document is
+ * {"secrets": {NAME: SECRET}}, and a sandbox's also has the "bindings" that its kits were granted.
+ */
+#pragma once
+
+#include <jansson.h>
+
+#include "base/error.h"
+#include "base/strlist.h"
+
+#define SECRETS_FILE "secrets.json"
+/* In the MESSAGE_DONE of `sbx-egress seal`. */
+#define SECRETS_FIELD_SEALED 1
+#define SECRETS_MAX_VALUE (8 * KIB)
+
+/*
+ * The secrets in force for a sandbox, whose own win, by name. Each is an object:
+ *   sealed       the value, or the command that prints it
+ *   refresh      for a command, how many seconds its output is kept
+ *   placeholder  what the sandbox has in its place
+ *   variables    where it has that
+ *   targets      [{host, header, format, username}]: where the value may go. Without a header it
+ *                may go in any. With a format or a username the header is set outright.
+ */
+int secrets_load(const char *sandbox, json_t **secrets, struct error *err);
+/*
+ * Puts NAME=PLACEHOLDER items before the session's own, which therefore win. Sessions ask as they
+ * start, so a new secret needs no restart.
+ */
+void secrets_prepend_variables(const char *sandbox, struct strlist *env);
+
+bool secrets_is_variable(const char *name);
+/* Checks a target, and adds it to the "targets" of a secret or a binding. The last three may be
+ * NULL. */
+int secrets_add_target(json_t *secret, const char *host, const char *header, const char *format,
+		       const char *username, struct error *err);
+
+/* Runs a secret's command in a throw-away directory. Its output, allocated, is in *value. */
+int secrets_run_command(const char *command, char **value, struct error *err);
+/* Trims a final newline, and fails unless the rest can go in a header. */
+int secrets_check_value(char *value, struct error *err);
