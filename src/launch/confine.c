@@ -4,11 +4,16 @@
 #include <sched.h>
 #include <seccomp.h>
 #include <sys/ioctl.h>
+#include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
+#include "base/file.h"
+#include "base/text.h"
+#include "base/walk.h"
 #include "launch/landlock.h"
 
 #define DEFAULT_PROCESS_LIMIT 8192
@@ -140,6 +145,85 @@ static bool add_strict_rules(scmp_filter_ctx filter)
 	return ok;
 }
 
+/*
+ * Mounting a cgroup file system takes a new cgroup namespace. bwrap --unshare-all cannot do
+ * without one, so they are refused only where the mount would give power over the host's processes.
+ */
+static bool add_cgroup_rules(scmp_filter_ctx filter)
+{
+	return deny(filter, ENOSYS, SCMP_SYS(clone3), 0, NULL) &&
+	       deny(filter, EPERM, SCMP_SYS(clone), 1, &HAS_BITS(0, CLONE_NEWCGROUP)) &&
+	       deny(filter, EPERM, SCMP_SYS(unshare), 1, &HAS_BITS(0, CLONE_NEWCGROUP));
+}
+
+/* Mounts a hierarchy as the sandbox could, but nowhere. Version 2 has no `controllers`. */
+static int open_hierarchy(const char *controllers)
+{
+	cleanup_close int context =
+		fsopen(controllers[0] == '\0' ? "cgroup2" : "cgroup", FSOPEN_CLOEXEC);
+	cleanup_strlist struct strlist options = { 0 };
+
+	strlist_split(&options, controllers, ",");
+	strlist_foreach(option, &options) {
+		const char *name = text_after(*option, "name=");
+
+		if (fsconfig(context, name != NULL ? FSCONFIG_SET_STRING : FSCONFIG_SET_FLAG,
+			     name != NULL ? "name" : *option, name, 0) < 0)
+			return -1;
+	}
+	return fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0
+		       ? -1
+		       : fsmount(context, FSMOUNT_CLOEXEC, 0);
+}
+
+/* Version 2 lists each process of the host as 0, and the launcher is in any group that we share. */
+static bool is_own_group(int group)
+{
+	cleanup_close int fd = openat(group, "cgroup.procs", O_RDONLY | O_CLOEXEC);
+	char pids[8] = "";
+
+	return fd >= 0 && read(fd, pids, sizeof(pids) - 1) > 0 && streq(pids, "1\n");
+}
+
+static int refuse_changeable(const struct walk_entry *entry, void *context, struct error *err)
+{
+	struct stat status;
+
+	(void)context;
+	(void)err;
+	if (entry->type != DT_DIR)
+		return 0;
+	if (entry->fd < 0)
+		return entry->open_error == ENOENT ? WALK_SKIP : -entry->open_error;
+	return fstat(entry->fd, &status) < 0 || status.st_uid == AGENT_ID ||
+			       faccessat(entry->fd, "cgroup.procs", W_OK, 0) == 0
+		       ? -EPERM
+		       : 0;
+}
+
+/* Whether the sandbox's user may change a group of the host's at or below ours. In doubt, yes. */
+static bool reaches_host_cgroups(void)
+{
+	cleanup_buffer struct buffer text = { 0 };
+	cleanup_strlist struct strlist lines = { 0 };
+	struct error ignored;
+
+	if (file_read("/proc/self/cgroup", 64 * KIB, &text, &ignored) < 0)
+		return true;
+	strlist_split(&lines, buffer_string(&text), "\n");
+	strlist_foreach(line, &lines) {
+		char *rest = *line;
+		bool is_v2 = streq(strsep(&rest, ":"), "0");
+		cleanup_close int top = rest != NULL ? open_hierarchy(strsep(&rest, ":")) : -1;
+
+		if (is_v2 && is_own_group(top))
+			continue;
+		if (walk(top, ".", &(struct walker){ .visit = refuse_changeable }, &ignored) < 0)
+			return true;
+	}
+	return false;
+}
+
 static int limit_processes(const struct limits *limits, struct error *err)
 {
 	rlim_t wanted = limits->pids > DEFAULT_PROCESS_LIMIT ? limits->pids : DEFAULT_PROCESS_LIMIT;
@@ -169,7 +253,9 @@ static int filter_calls(const struct sandbox *sandbox, const struct owner *owner
 	ok = errno == EINVAL && filter != NULL &&
 	     seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ERRNO(ENOSYS)) == 0 &&
 	     add_common_rules(filter) && (!owner->for_root || add_root_rules(filter)) &&
-	     (!sandbox->strict || add_strict_rules(filter)) && seccomp_load(filter) == 0;
+	     (sandbox->strict ? add_strict_rules(filter)
+			      : !reaches_host_cgroups() || add_cgroup_rules(filter)) &&
+	     seccomp_load(filter) == 0;
 	*listener =
 		ok && owner->for_root ? fcntl(seccomp_notify_fd(filter), F_DUPFD_CLOEXEC, 0) : -1;
 	seccomp_release(filter);

@@ -8,6 +8,7 @@
 #include "base/path.h"
 
 #define HIERARCHIES "/sys/fs/cgroup"
+#define HYBRID_V2 HIERARCHIES "/unified"
 /* Lists the groups that were made, since a later command may run in another. */
 #define GROUPS_FILE "cgroups"
 #define CPU_PERIOD_US 100000
@@ -124,6 +125,26 @@ static int limit(const struct sandbox *sandbox, pid_t init, const char *controll
 				    "limit out, or run sbx as root");
 }
 
+/*
+ * A sandbox can mount the group that it starts in, and ours may be its user's to change. Where it
+ * cannot have one of its own, confine() finds that out and forbids the mount.
+ */
+static void separate(const struct sandbox *sandbox, pid_t init)
+{
+	bool is_v2;
+	cleanup_free char *own = own_group("", &is_v2);
+	cleanup_free char *parent = access(HYBRID_V2, F_OK) == 0
+					    ? xprintf(HYBRID_V2 "%s", own + strlen(HIERARCHIES))
+					    : xstrdup(own);
+	cleanup_free char *group = xprintf("%s/sbx-%s", parent, sandbox->id);
+	cleanup_free char *pid = xprintf("%d", init);
+	struct error ignored;
+
+	if (access(parent, W_OK) == 0 && remember(sandbox->name, group, &ignored) == 0 &&
+	    (mkdir(group, 0755) == 0 || errno == EEXIST))
+		write_control(group, "cgroup.procs", pid, &ignored);
+}
+
 int cgroup_apply(const struct sandbox *sandbox, pid_t init, struct error *err)
 {
 	const struct limits *limits = &sandbox->limits;
@@ -140,6 +161,9 @@ int cgroup_apply(const struct sandbox *sandbox, pid_t init, struct error *err)
 	const struct control_file pids[] = { { "pids.max", "pids.max", count, count }, { 0 } };
 	int result = 0;
 
+	/* Root's sandboxes run as a user who owns no group. */
+	if (limits->memory == 0 && limits->cpus == 0 && limits->pids == 0 && geteuid() != 0)
+		separate(sandbox, init);
 	if (limits->memory != 0)
 		result = limit(sandbox, init, "memory", memory, err);
 	if (result == 0 && limits->cpus != 0)
