@@ -2,8 +2,10 @@
 
 #include <inttypes.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/document.h"
+#include "base/path.h"
 #include "base/progress.h"
 #include "base/tree.h"
 #include "base/walk.h"
@@ -16,10 +18,12 @@
 struct search {
 	const struct sandbox *sandbox;
 	const struct workspace *workspace;
+	struct strlist patterns; /* For this workspace. */
 	struct plan *plan;
 	json_t *known; /* Inode number to time of birth, which tells a reused number apart. */
 	json_t *masked;
 	size_t masks;
+	bool incomplete; /* A known file may lie where the walk could not go. */
 };
 
 /* Adds the file to `set`. With `known`, only if that has it; returns whether it was added. */
@@ -42,7 +46,13 @@ static bool note(const struct walk_entry *entry, int flags, const json_t *known,
 
 static bool matches(const struct search *search, const struct walk_entry *entry)
 {
-	return entry->path[0] != '\0' && mount_is_hidden(&search->sandbox->hidden, entry->path);
+	return entry->path[0] != '\0' && mount_is_hidden(&search->patterns, entry->path);
+}
+
+/* A directory that can be listed may still forbid looking at what it lists. */
+static bool is_opaque(const struct walk_entry *entry)
+{
+	return entry->type == DT_DIR && (entry->fd < 0 || faccessat(entry->fd, ".", X_OK, 0) < 0);
 }
 
 /* A link that matches hides what it leads to. */
@@ -55,7 +65,7 @@ static int find_matches(const struct walk_entry *entry, void *context, struct er
 	progress_report("Looking for files to hide");
 	if (is_match)
 		note(entry, 0, NULL, search->known);
-	return is_match || entry->fd < 0 ? WALK_SKIP : 0;
+	return is_match || is_opaque(entry) ? WALK_SKIP : 0;
 }
 
 /* A directory that cannot be searched may hold anything, so it is hidden too. */
@@ -65,11 +75,13 @@ static int add_masks(const struct walk_entry *entry, void *context, struct error
 	cleanup_free char *inode = xprintf("%ju", (uintmax_t)entry->inode);
 	bool is_known = json_object_get(search->known, inode) != NULL &&
 			note(entry, AT_SYMLINK_NOFOLLOW, search->known, search->masked);
+	bool opaque = is_opaque(entry);
 	cleanup_free char *target = NULL;
 
 	progress_report("Looking for files to hide");
-	if (entry->type == DT_LNK || (entry->path[0] == '\0' && entry->open_error == 0) ||
-	    (!is_known && !matches(search, entry) && entry->open_error == 0))
+	search->incomplete = search->incomplete || opaque;
+	if (entry->type == DT_LNK || (entry->path[0] == '\0' && !opaque) ||
+	    (!is_known && !matches(search, entry) && !opaque))
 		return 0;
 	if (++search->masks > MAX_MASKS)
 		return error_remedy(
@@ -80,13 +92,46 @@ static int add_masks(const struct walk_entry *entry, void *context, struct error
 	return WALK_SKIP;
 }
 
+/*
+ * A host path that leads into the workspace, as a pattern from its top; otherwise NULL. Links are
+ * followed only until the workspace is reached, since those within it are the sandbox's to change.
+ */
+static char *pattern_within(const char *source, const char *host_path)
+{
+	cleanup_free char *path = path_normalise(host_path);
+
+	for (const char *rest = path; (rest = strchr(rest + 1, '/')) != NULL;) {
+		cleanup_free char *start = xstrndup(path, (size_t)(rest - path));
+		cleanup_free char *real = path_resolve(start);
+
+		if (path_contains(source, real))
+			return xprintf("%s%s", real + strlen(source), rest);
+	}
+	return NULL;
+}
+
+static void choose_patterns(struct search *search)
+{
+	strlist_foreach(pattern, &search->sandbox->hidden) {
+		char *within = **pattern == '/'
+				       ? pattern_within(search->workspace->source, *pattern)
+				       : NULL;
+
+		strlist_add(&search->patterns, *pattern);
+		if (within != NULL)
+			strlist_take(&search->patterns, within);
+	}
+}
+
 static int walk_workspaces(struct search *search, const struct walker *walker, struct error *err)
 {
 	int result = 0;
 
 	for (size_t i = 0; i < search->sandbox->workspace_count && result == 0; i++) {
 		search->workspace = &search->sandbox->workspaces[i];
+		choose_patterns(search);
 		result = walk(AT_FDCWD, search->workspace->source, walker, err);
+		strlist_free(&search->patterns);
 	}
 	return result;
 }
@@ -111,5 +156,7 @@ int hide_plan(const struct sandbox *sandbox, struct plan *plan, struct error *er
 	    (result = walk_workspaces(
 		     &search, &(struct walker){ .visit = add_masks, .context = &search }, err)) < 0)
 		return result;
+	if (search.incomplete)
+		json_object_update_missing(masked, known);
 	return document_save(path, HIDDEN_VERSION, masked, err);
 }

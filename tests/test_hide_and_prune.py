@@ -1,0 +1,49 @@
+"""What --hide, prune and a start must get right after things have been moved, or have crashed."""
+
+import fcntl
+import json
+import os
+import pty
+import shutil
+import signal
+import time
+
+import pytest
+
+from harness import Instance, is_alive, read_until, wait_until
+
+
+@pytest.fixture
+def secret(fresh):
+    path = fresh.project / "config" / "secret.yml"
+    path.parent.mkdir()
+    path.write_text("canary\n")
+    return path
+
+
+def test_hide_outlasts_a_directory_that_cannot_be_searched(fresh, secret):
+    fresh.create("demo", "--hide", "config/secret.yml")
+    fresh.inside("mv config c2; chmod 444 c2")
+    fresh.sbx("stop", "demo")
+    assert fresh.inside("chmod 755 c2; cat c2/secret.yml; echo end") == "end\n"
+    fresh.sbx("stop", "demo")
+    (fresh.project / "c2").chmod(0o755)
+    assert fresh.inside("cat c2/secret.yml") == ""
+
+
+def test_hide_outlasts_a_directory_too_deep_to_search(fresh, secret):
+    deep = "d/" * 260
+    fresh.create("demo", "--hide", "config/secret.yml")
+    fresh.inside(f"mkdir -p {deep}; mv config {deep}")
+    fresh.sbx("stop", "demo")
+    fresh.inside(f"mv {'d/' * 200} near")
+    fresh.sbx("stop", "demo")
+    assert fresh.inside(f"cat near/{'d/' * 60}config/secret.yml") == ""
+
+
+@pytest.mark.parametrize("pattern", ["project/config/secret.yml", "link/*/secret.*"])
+def test_hide_takes_a_host_path(fresh, secret, pattern):
+    (fresh.root / "link").symlink_to("project")
+    (fresh.project / "secret.yml").write_text("public\n")
+    fresh.create("demo", "--hide", fresh.root / pattern)
+    assert fresh.inside("cat config/secret.yml secret.yml") == "public\n"
