@@ -47,3 +47,32 @@ def test_hide_takes_a_host_path(fresh, secret, pattern):
     (fresh.project / "secret.yml").write_text("public\n")
     fresh.create("demo", "--hide", fresh.root / pattern)
     assert fresh.inside("cat config/secret.yml secret.yml") == "public\n"
+
+
+def prunable(box, until):
+    return [row["name"] for row in box.json("prune", "--dry-run", f"--filter=until={until}")]
+
+
+def test_prune_counts_a_crashed_sandbox_from_its_last_use(box):
+    def backdate():
+        for file in ("running", "leases"):
+            os.utime(box.state / "sandboxes" / "demo" / file, (86400, 86400))
+
+    backdate()
+    before_use = int(time.time()) - 2
+    box.inside("true")
+    init = box.init_pid()
+    os.kill(init, signal.SIGKILL)
+    wait_until(lambda: not is_alive(init), "init to end")
+    assert prunable(box, before_use) == []
+    assert prunable(box, "0s") == ["demo"]
+    backdate()
+    assert prunable(box, 2 * 86400) == []
+
+
+def test_prune_keeps_a_newer_record(box):
+    box.sbx("stop", "demo")
+    record = box.state / "sandboxes" / "demo" / "sandbox.json"
+    record.write_text(json.dumps({**json.loads(record.read_text()), "version": 999}))
+    assert "newer sbx" in box.sbx("prune", "--force").stderr
+    assert record.exists()

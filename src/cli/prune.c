@@ -60,6 +60,20 @@ static int leave_alone(const char *name, bool force, struct error *err)
 	return 0;
 }
 
+/* A record that does not load may be a newer version's, which may even be running it. */
+static bool is_understood(const char *name)
+{
+	cleanup_sandbox struct sandbox sandbox = { 0 };
+	struct error err;
+	int result = sandbox_load(name, &sandbox, &err);
+
+	if (result < 0 && result != -ENOENT) {
+		error_prefix(&err, result, "keeping '%s'", name);
+		error_print("warning", &err);
+	}
+	return result == 0;
+}
+
 static int run(const struct args *args, struct error *err)
 {
 	cleanup_strlist struct strlist names = { 0 };
@@ -72,7 +86,8 @@ static int run(const struct args *args, struct error *err)
 	    (result = dirs_list_sandboxes(&names, err)) < 0)
 		return result;
 	strlist_foreach(name, &names)
-		if (sandbox_init_pid(*name) == 0 && sandbox_changed_at(*name) <= until)
+		if (sandbox_init_pid(*name) == 0 && sandbox_stopped_at(*name) <= until &&
+		    is_understood(*name))
 			strlist_add(&stopped, *name);
 	if (args_has(args, "dry-run"))
 		return manage_each(args, &stopped, leave_alone, "would be removed", err);

@@ -1,6 +1,7 @@
 #include "sandbox/lease.h"
 
 #include <stdatomic.h>
+#include <sys/stat.h>
 
 #include "base/lock.h"
 #include "base/process.h"
@@ -18,9 +19,20 @@ int sandbox_lease_take(const char *name, enum lease_kind kind, uint32_t holder)
 {
 	static atomic_uint serial;
 	cleanup_free char *path = sandbox_path(name, LEASE_FILE);
+	int lease = lease_take(path, (int64_t)kind << KIND_SHIFT | (int64_t)holder << HOLDER_SHIFT |
+					     serial++ % (1U << HOLDER_SHIFT));
 
-	return lease_take(path, (int64_t)kind << KIND_SHIFT | (int64_t)holder << HOLDER_SHIFT |
-					serial++ % (1U << HOLDER_SHIFT));
+	if (lease >= 0)
+		futimens(lease, NULL);
+	return lease;
+}
+
+time_t sandbox_lease_taken_at(const char *name)
+{
+	cleanup_free char *path = sandbox_path(name, LEASE_FILE);
+	struct stat status;
+
+	return stat(path, &status) == 0 ? status.st_mtime : 0;
 }
 
 int sandbox_lease_exclude(const char *name)

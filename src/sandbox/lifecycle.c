@@ -2,8 +2,10 @@
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/param.h>
 #include <sys/pidfd.h>
 #include <sys/stat.h>
+#include <sys/sysinfo.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -18,6 +20,7 @@
 #include "sandbox/protocol.h"
 #include "sandbox/scratch.h"
 
+/* Names init. A stop empties it, so that its time is that of the stop. */
 #define RUNNING_FILE "running"
 #define LOCK_TIMEOUT_MS 20000
 #define MAX_CONNECTIONS_NAMED 8
@@ -140,14 +143,18 @@ static int end_init(const char *name, struct error *err)
 	cleanup_free char *running = sandbox_path(name, RUNNING_FILE);
 	pid_t init = sandbox_init_pid(name);
 	cleanup_close int pidfd = init != 0 ? pidfd_open(init, 0) : -1;
+	int result;
 
 	if (init != 0 && pidfd < 0 && errno != ESRCH)
 		return error_errno(err, "cannot stop '%s'", name);
 	/* Asked again, in case the pid went to another process before it was opened. */
 	if (pidfd < 0 || sandbox_init_pid(name) != init)
 		return 0;
-	utimensat(AT_FDCWD, running, NULL, 0);
-	return process_end(pidfd, INIT_STOP_GRACE_MS + 1000, err);
+	if ((result = process_end(pidfd, INIT_STOP_GRACE_MS + 1000, err)) < 0)
+		return result;
+	if (truncate(running, 0) < 0 && errno != ENOENT)
+		utimensat(AT_FDCWD, running, NULL, 0);
+	return 0;
 }
 
 int sandbox_lock_stopped(const char *name, const char *action, bool force, struct error *err)
@@ -166,12 +173,22 @@ int sandbox_lock_stopped(const char *name, const char *action, bool force, struc
 	return take_fd(&lock);
 }
 
-time_t sandbox_changed_at(const char *name)
+time_t sandbox_stopped_at(const char *name)
 {
 	cleanup_free char *path = sandbox_path(name, RUNNING_FILE);
+	time_t used_at = sandbox_lease_taken_at(name);
+	struct sysinfo machine = { 0 };
 	struct stat status;
+	time_t booted_at;
 
-	return stat(path, &status) == 0 ? status.st_mtime : 0;
+	if (stat(path, &status) < 0)
+		return used_at;
+	if (status.st_size == 0)
+		return status.st_mtime;
+	/* One connection may have lasted from long ago until the machine went down. */
+	sysinfo(&machine);
+	booted_at = time(NULL) - machine.uptime;
+	return MAX(MAX(status.st_mtime, used_at), booted_at);
 }
 
 int sandbox_stop(const char *name, bool force, struct error *err)

@@ -17,8 +17,8 @@ int sandbox_mark_running(const char *name, pid_t init, struct error *err);
 /* The pid of its init, or 0 if it is stopped. */
 pid_t sandbox_init_pid(const char *name);
 
-/* When it was last started or stopped. */
-time_t sandbox_changed_at(const char *name);
+/* When it was stopped. If it crashed, or the machine did: its last use or the boot, the later. */
+time_t sandbox_stopped_at(const char *name);
 
 /* Fails with EBUSY, naming them, if it has open connections. */
 int sandbox_check_idle(const char *name, const char *action, struct error *err);
