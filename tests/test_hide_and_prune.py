@@ -76,3 +76,29 @@ def test_prune_keeps_a_newer_record(box):
     record.write_text(json.dumps({**json.loads(record.read_text()), "version": 999}))
     assert "newer sbx" in box.sbx("prune", "--force").stderr
     assert record.exists()
+
+
+def test_a_start_reports_that_it_waits_for_the_lock(box):
+    box.sbx("stop", "demo")
+    lock = os.open(box.state / "sandboxes" / "demo", os.O_RDONLY)
+    screen, terminal = pty.openpty()
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        child = box.start([box.program, "exec", "demo", "echo", "started"], stderr=terminal)
+        read_until(screen, b"Waiting for another command")
+        fcntl.flock(lock, fcntl.LOCK_UN)
+        read_until(child.stdout, b"started\n")
+    finally:
+        for fd in (lock, screen, terminal):
+            os.close(fd)
+
+
+def test_an_unused_base_is_removed():
+    box = Instance(own_base=True)
+    try:
+        old = box.state / "bases" / "old"
+        (old / "root").mkdir(parents=True)
+        box.create()
+        assert not old.exists() and not os.listdir(box.state / "scratch")
+    finally:
+        box.close()

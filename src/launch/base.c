@@ -3,6 +3,7 @@
 #include <config.h>
 #include <fnmatch.h>
 #include <inttypes.h>
+#include <pthread.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -190,6 +191,29 @@ static int build(const char *dir, struct error *err)
 	return 0;
 }
 
+static void *discard(void *dir)
+{
+	struct error ignored;
+
+	scratch_discard(dir, &ignored);
+	return NULL;
+}
+
+/* This can take longer than the daemon waits for a silent launcher. */
+static void discard_with_progress(char *dir)
+{
+	struct timespec deadline;
+	pthread_t thread;
+
+	if (pthread_create(&thread, NULL, discard, dir) != 0)
+		return;
+	do {
+		progress_report(JOB ": removing an old copy");
+		clock_gettime(CLOCK_REALTIME, &deadline);
+		deadline.tv_sec++;
+	} while (pthread_timedjoin_np(thread, NULL, &deadline) == ETIMEDOUT);
+}
+
 static void collect_unused(const char *all, const char *current)
 {
 	cleanup_strlist struct strlist stamps = { 0 };
@@ -202,9 +226,8 @@ static void collect_unused(const char *all, const char *current)
 		cleanup_close int exclusion =
 			streq(*stamp, current) ? -1 : lease_exclude_all(lock, 0);
 
-		progress_report(JOB);
 		if (exclusion >= 0)
-			scratch_discard(dir, &ignored);
+			discard_with_progress(dir);
 	}
 }
 

@@ -11,6 +11,7 @@
 #include "base/file.h"
 #include "base/lock.h"
 #include "base/process.h"
+#include "base/progress.h"
 #include "base/text.h"
 #include "config/dirs.h"
 #include "sandbox/bridge.h"
@@ -23,6 +24,7 @@
 /* Names init. A stop empties it, so that its time is that of the stop. */
 #define RUNNING_FILE "running"
 #define LOCK_TIMEOUT_MS 20000
+#define LOCK_STEP_MS 1000
 #define MAX_CONNECTIONS_NAMED 8
 
 int sandbox_create(struct sandbox *sandbox, struct error *err)
@@ -51,13 +53,27 @@ int sandbox_create(struct sandbox *sandbox, struct error *err)
 	return all_fd < 0 || fsync(all_fd) < 0 ? error_errno(err, "cannot save %s", dir) : 0;
 }
 
+/* The daemon takes a silent launcher for a stuck one. */
+static int wait_for_lock(const char *name, const char *dir)
+{
+	for (int waited = LOCK_STEP_MS;; waited += LOCK_STEP_MS) {
+		int lock = lock_take(dir, LOCK_STEP_MS);
+
+		if (lock >= 0 || errno != EAGAIN || waited >= LOCK_TIMEOUT_MS) {
+			progress_end();
+			return lock;
+		}
+		progress_report("Waiting for another command to finish with '%s'", name);
+	}
+}
+
 int sandbox_lock(const char *name, struct error *err)
 {
 	cleanup_free char *dir = sandbox_path(name, ".");
 
 	/* While we wait, the sandbox may be removed, and another made under its name. */
 	for (;;) {
-		cleanup_close int lock = lock_take(dir, LOCK_TIMEOUT_MS);
+		cleanup_close int lock = wait_for_lock(name, dir);
 		struct stat locked, current;
 
 		if (lock < 0 && errno == EAGAIN)
