@@ -102,3 +102,14 @@ def test_an_unused_base_is_removed():
         assert not old.exists() and not os.listdir(box.state / "scratch")
     finally:
         box.close()
+
+
+@pytest.mark.parametrize("remove", [shutil.rmtree, lambda path: path.rename(f"{path}.old")])
+def test_diagnose_finds_a_replaced_workspace(box, remove):
+    remove(box.project)
+    box.project.mkdir()
+    said = box.sbx("diagnose", check=False).stdout
+    assert f"fail  Workspaces: {box.project} was" in said and "cure: run: sbx stop demo" in said
+    box.sbx("stop", "demo")
+    box.inside("touch made")
+    box.sbx("diagnose")

@@ -1,11 +1,13 @@
 #include "cli/checks.h"
 
+#include <sys/stat.h>
 #include <utlist.h>
 
 #include "base/file.h"
 #include "base/path.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "base/tree.h"
 #include "cli/manage.h"
 #include "config/dirs.h"
 #include "config/known_hosts.h"
@@ -47,6 +49,52 @@ static int check_records(struct diagnosis *diagnosis, struct error *err)
 		if (result == 0 && sandbox_load(*name, &sandbox, err) < 0)
 			result = error_remedy(err, -EINVAL, "repair it, or run: sbx rm %s", *name);
 	}
+	return result;
+}
+
+/* A mount keeps the very file or directory that it was made from, whatever takes its name. */
+static bool is_replaced(int root, const struct workspace *workspace)
+{
+	cleanup_close int mounted = tree_open(root, workspace->target, O_PATH);
+	struct stat inside, outside;
+
+	if (mounted < 0 || fstat(mounted, &inside) < 0)
+		return false;
+	/* What differs in another way is a mask of --hide. */
+	return inside.st_nlink == 0 ||
+	       (S_ISDIR(inside.st_mode) && stat(workspace->source, &outside) == 0 &&
+		inside.st_dev == outside.st_dev && inside.st_ino != outside.st_ino);
+}
+
+static int check_mounts_of(const char *name, struct error *err)
+{
+	cleanup_sandbox struct sandbox sandbox = { 0 };
+	cleanup_free char *root_path = xprintf("/proc/%d/root", sandbox_init_pid(name));
+	cleanup_close int root = open(root_path, O_PATH | O_CLOEXEC);
+	struct error ignored;
+
+	if (root < 0 || sandbox_load(name, &sandbox, &ignored) < 0)
+		return 0;
+	for (size_t i = 0; i < sandbox.workspace_count; i++)
+		if (is_replaced(root, &sandbox.workspaces[i]))
+			return error_remedy(err,
+					    error_set(err, ESTALE,
+						      "%s was deleted or replaced while '%s' ran, "
+						      "which still has the old one",
+						      sandbox.workspaces[i].source, name),
+					    "run: sbx stop %s", name);
+	return 0;
+}
+
+static int check_workspaces(struct diagnosis *diagnosis, struct error *err)
+{
+	cleanup_strlist struct strlist names = { 0 };
+	int result = dirs_list_sandboxes(&names, err);
+
+	(void)diagnosis;
+	strlist_foreach(name, &names)
+		if (result == 0)
+			result = check_mounts_of(*name, err);
 	return result;
 }
 
@@ -219,6 +267,7 @@ const struct check checks[] = {
 	{ "settings", "Settings", check_settings },
 	{ "login", "Login", check_login },
 	{ "sandboxes", "Stored sandboxes", check_records },
+	{ "workspaces", "Workspaces", check_workspaces },
 	{ "ssh_config", "SSH config", check_ssh_config },
 	{ "daemon", "Daemon", check_daemon },
 	{ "host_key", "Host key", check_host_key },
