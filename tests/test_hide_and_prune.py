@@ -1,0 +1,115 @@
+"""What --hide, prune and a start must get right after things have been moved, or have crashed."""
+
+import fcntl
+import json
+import os
+import pty
+import shutil
+import signal
+import time
+
+import pytest
+
+from harness import Instance, is_alive, read_until, wait_until
+
+
+@pytest.fixture
+def secret(fresh):
+    path = fresh.project / "config" / "secret.yml"
+    path.parent.mkdir()
+    path.write_text("canary\n")
+    return path
+
+
+def test_hide_outlasts_a_directory_that_cannot_be_searched(fresh, secret):
+    fresh.create("demo", "--hide", "config/secret.yml")
+    fresh.inside("mv config c2; chmod 444 c2")
+    fresh.sbx("stop", "demo")
+    assert fresh.inside("chmod 755 c2; cat c2/secret.yml; echo end") == "end\n"
+    fresh.sbx("stop", "demo")
+    (fresh.project / "c2").chmod(0o755)
+    assert fresh.inside("cat c2/secret.yml") == ""
+
+
+def test_hide_outlasts_a_directory_too_deep_to_search(fresh, secret):
+    deep = "d/" * 260
+    fresh.create("demo", "--hide", "config/secret.yml")
+    fresh.inside(f"mkdir -p {deep}; mv config {deep}")
+    fresh.sbx("stop", "demo")
+    fresh.inside(f"mv {'d/' * 200} near")
+    fresh.sbx("stop", "demo")
+    assert fresh.inside(f"cat near/{'d/' * 60}config/secret.yml") == ""
+
+
+@pytest.mark.parametrize("pattern", ["project/config/secret.yml", "link/*/secret.*"])
+def test_hide_takes_a_host_path(fresh, secret, pattern):
+    (fresh.root / "link").symlink_to("project")
+    (fresh.project / "secret.yml").write_text("public\n")
+    fresh.create("demo", "--hide", fresh.root / pattern)
+    assert fresh.inside("cat config/secret.yml secret.yml") == "public\n"
+
+
+def prunable(box, until):
+    return [row["name"] for row in box.json("prune", "--dry-run", f"--filter=until={until}")]
+
+
+def test_prune_counts_a_crashed_sandbox_from_its_last_use(box):
+    def backdate():
+        for file in ("running", "leases"):
+            os.utime(box.state / "sandboxes" / "demo" / file, (86400, 86400))
+
+    backdate()
+    before_use = int(time.time()) - 2
+    box.inside("true")
+    init = box.init_pid()
+    os.kill(init, signal.SIGKILL)
+    wait_until(lambda: not is_alive(init), "init to end")
+    assert prunable(box, before_use) == []
+    assert prunable(box, "0s") == ["demo"]
+    backdate()
+    assert prunable(box, 2 * 86400) == []
+
+
+def test_prune_keeps_a_newer_record(box):
+    box.sbx("stop", "demo")
+    record = box.state / "sandboxes" / "demo" / "sandbox.json"
+    record.write_text(json.dumps({**json.loads(record.read_text()), "version": 999}))
+    assert "newer sbx" in box.sbx("prune", "--force").stderr
+    assert record.exists()
+
+
+def test_a_start_reports_that_it_waits_for_the_lock(box):
+    box.sbx("stop", "demo")
+    lock = os.open(box.state / "sandboxes" / "demo", os.O_RDONLY)
+    screen, terminal = pty.openpty()
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        child = box.start([box.program, "exec", "demo", "echo", "started"], stderr=terminal)
+        read_until(screen, b"Waiting for another command")
+        fcntl.flock(lock, fcntl.LOCK_UN)
+        read_until(child.stdout, b"started\n")
+    finally:
+        for fd in (lock, screen, terminal):
+            os.close(fd)
+
+
+def test_an_unused_base_is_removed():
+    box = Instance(own_base=True)
+    try:
+        old = box.state / "bases" / "old"
+        (old / "root").mkdir(parents=True)
+        box.create()
+        assert not old.exists() and not os.listdir(box.state / "scratch")
+    finally:
+        box.close()
+
+
+@pytest.mark.parametrize("remove", [shutil.rmtree, lambda path: path.rename(f"{path}.old")])
+def test_diagnose_finds_a_replaced_workspace(box, remove):
+    remove(box.project)
+    box.project.mkdir()
+    said = box.sbx("diagnose", check=False).stdout
+    assert f"fail  Workspaces: {box.project} was" in said and "cure: run: sbx stop demo" in said
+    box.sbx("stop", "demo")
+    box.inside("touch made")
+    box.sbx("diagnose")
