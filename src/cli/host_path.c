@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/path.h"
+#include "base/tree.h"
 #include "config/dirs.h"
 #include "sandbox/record.h"
 
@@ -71,4 +72,27 @@ int host_path_resolve(const char *path, bool follow, char **resolved, struct err
 	if (*resolved == NULL)
 		return error_errno(err, "cannot tell the current directory");
 	return advance(resolved, path, follow, &links_left, err);
+}
+
+/* Such a link may lead to a pipe or a deleted file, which has no path. */
+static bool names_our_descriptor(const char *path)
+{
+	cleanup_free char *parent = path_parent(path);
+
+	return streq(path, "/dev/stdin") || streq(parent, "/dev/fd") ||
+	       streq(parent, "/proc/self/fd");
+}
+
+int host_path_open(const char *path, struct error *err)
+{
+	cleanup_free char *resolved = NULL;
+	int result, fd;
+
+	if (names_our_descriptor(path))
+		fd = open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
+	else if ((result = host_path_resolve(path, true, &resolved, err)) < 0)
+		return result;
+	else
+		fd = tree_open_host(resolved, O_RDONLY | O_NOCTTY);
+	return fd < 0 ? error_errno(err, "cannot read %s", path) : fd;
 }

@@ -8,3 +8,5 @@
  * that lies in any sandbox's writable mount and leads out of it. Open the result through no link.
  */
 int host_path_resolve(const char *path, bool follow, char **resolved, struct error *err);
+/* Resolves a file in that way, and returns a descriptor for reading it. */
+int host_path_open(const char *path, struct error *err);

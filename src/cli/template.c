@@ -1,14 +1,20 @@
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/pack.h"
 #include "base/path.h"
+#include "base/tree.h"
+#include "cli/host_path.h"
 #include "cli/manage.h"
 #include "cli/output.h"
 #include "cli/template_source.h"
 #include "config/dirs.h"
 #include "sandbox/lifecycle.h"
 #include "sandbox/scratch.h"
+
+#define DRAFT "archive.tar"
 
 static int import_from(const char *path, const char *name, const char *done, struct error *err)
 {
@@ -30,39 +36,70 @@ static int export_to(const struct args *args, const char *file, struct error *er
 	return lock < 0 ? lock : template_source_run("export", name, file, NULL, err);
 }
 
+/* Returns the directory that is to hold the archive, opened through no link. */
+static int open_output(const char *path, char **resolved, struct error *err)
+{
+	cleanup_free char *parent = NULL;
+	cleanup_close int dir = -1;
+	struct stat status;
+	int result = host_path_resolve(path, true, resolved, err);
+
+	if (result < 0)
+		return result;
+	if (lstat(*resolved, &status) == 0 && !S_ISREG(status.st_mode))
+		return error_set(err, EINVAL, "cannot replace %s, which is not a file", path);
+	parent = path_parent(*resolved);
+	dir = tree_open_host(parent, O_PATH | O_DIRECTORY);
+	if (dir < 0 || faccessat(dir, ".", W_OK, 0) < 0)
+		return error_errno(err, "cannot write %s", path);
+	return take_fd(&dir);
+}
+
+static int move_archive(int from, int to, const char *path, struct error *err)
+{
+	if (renameat(from, DRAFT, to, path_last(path)) == 0)
+		return 0;
+	return errno == EXDEV ? pack_copy(from, DRAFT, NULL, NULL, to, path_last(path), err)
+			      : error_errno(err, "cannot write %s", path);
+}
+
+/* The archive is made in our own state, since a sandbox could swap one that lay in a workspace. */
 static int run_save(const struct args *args, struct error *err)
 {
 	const char *output = args_value(args, "output"), *name = args->operands.items[1];
 	cleanup_scratch struct scratch scratch = SCRATCH_NONE;
-	cleanup_free char *wanted = output != NULL ? path_resolve(output) : NULL;
+	cleanup_free char *wanted = NULL;
+	cleanup_free char *scratch_path = NULL;
 	cleanup_free char *draft = NULL;
-	cleanup_close int fd = -1;
+	cleanup_close int dir = -1;
 	int result;
 
 	if ((result = manage_check_exists(args->operands.items[0], err)) < 0 ||
 	    (result = template_check_name(name, err)) < 0 ||
+	    (output != NULL && (dir = result = open_output(output, &wanted, err)) < 0) ||
 	    (result = scratch_make(&scratch, err)) < 0)
 		return result;
-	draft = wanted != NULL ? xprintf("%s.XXXXXX", wanted) : xprintf("%s/XXXXXX", scratch.path);
-	if ((fd = mkostemp(draft, O_CLOEXEC)) < 0)
-		return error_errno(err, "cannot write %s", wanted != NULL ? wanted : draft);
-	if ((result = export_to(args, draft, err)) == 0 &&
-	    (result = import_from(draft, name, "saved", err)) == 0 && wanted != NULL &&
-	    rename(draft, wanted) < 0)
-		result = error_errno(err, "cannot write %s", wanted);
-	unlink(draft);
-	return result;
+	scratch_path = path_resolve(scratch.path);
+	draft = xprintf("%s/" DRAFT, scratch_path);
+	if (mknod(draft, S_IFREG | 0600, 0) < 0)
+		return error_errno(err, "cannot write %s", draft);
+	if ((result = export_to(args, draft, err)) < 0 ||
+	    (result = import_from(draft, name, "saved", err)) < 0)
+		return result;
+	return output != NULL ? move_archive(scratch.lock, dir, wanted, err) : 0;
 }
 
 static int run_load(const struct args *args, struct error *err)
 {
 	const char *file = args->operands.items[0];
-	cleanup_free char *real = realpath(file, NULL);
+	cleanup_free char *real = NULL;
 	cleanup_free char *stem = NULL;
-	int result =
-		real != NULL ? dirs_prepare_state(err) : error_errno(err, "cannot read %s", file);
+	int result;
 
-	if (result < 0)
+	if (access(file, F_OK) < 0)
+		return error_errno(err, "cannot read %s", file);
+	if ((result = host_path_resolve(file, true, &real, err)) < 0 ||
+	    (result = dirs_prepare_state(err)) < 0)
 		return result;
 	stem = xstrndup(path_last(real), strcspn(path_last(real), "."));
 	return import_from(real, args->operands.count > 1 ? args->operands.items[1] : stem,

@@ -4,12 +4,17 @@
 
 #include "base/helper.h"
 #include "base/text.h"
+#include "cli/host_path.h"
 #include "config/invocation.h"
 #include "sandbox/scratch.h"
 
 /* Of skopeo's, those that read from this machine. */
-static const char *const local_transports[] = {
-	"oci:", "oci-archive:", "docker-archive:", "dir:", "containers-storage:", "docker-daemon:",
+static const struct transport {
+	const char *prefix;
+	const char *path_ends; /* What ends the path after the prefix; NULL if no path follows. */
+} local_transports[] = {
+	{ "oci:", ":" }, { "oci-archive:", ":" },         { "docker-archive:", ":" },
+	{ "dir:", "" },  { "containers-storage:", NULL }, { "docker-daemon:", NULL },
 };
 
 int template_source_run(const char *verb, const char *first, const char *second, const char *third,
@@ -65,26 +70,43 @@ static int find_stored(const char *name, char **id, struct error *err)
 	return take_fd(&lock);
 }
 
-static bool is_local_image(const char *source)
+static const struct transport *local_transport(const char *source)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(local_transports); i++)
-		if (text_after(source, local_transports[i]) != NULL)
-			return true;
-	return false;
+		if (text_after(source, local_transports[i].prefix) != NULL)
+			return &local_transports[i];
+	return NULL;
+}
+
+static int import_local_image(const struct transport *transport, const char *source, char **id,
+			      struct error *err)
+{
+	if (transport->path_ends != NULL) {
+		const char *rest = source + strlen(transport->prefix);
+		cleanup_free char *path = xstrndup(rest, strcspn(rest, transport->path_ends));
+		cleanup_free char *real = NULL;
+		int result = host_path_resolve(path, true, &real, err);
+
+		if (result < 0)
+			return result;
+	}
+	return template_source_import(source, NULL, id, err);
 }
 
 static int import_path(const char *path, char **id, struct error *err)
 {
-	cleanup_free char *real = realpath(path, NULL);
+	cleanup_free char *real = NULL;
+	int result = access(path, F_OK) < 0 ? error_errno(err, "cannot use %s as a template", path)
+					    : host_path_resolve(path, true, &real, err);
 
-	return real == NULL ? error_errno(err, "cannot use %s as a template", path)
-			    : template_source_import(real, NULL, id, err);
+	return result < 0 ? result : template_source_import(real, NULL, id, err);
 }
 
 int template_source_resolve(const char *source, const char *pull, char **id, struct error *err)
 {
 	const char *name =
 		text_after(source, "docker://") != NULL ? text_after(source, "docker://") : source;
+	const struct transport *transport = local_transport(source);
 	cleanup_free char *reference = xprintf("docker://%s", name);
 	int result;
 
@@ -94,8 +116,8 @@ int template_source_resolve(const char *source, const char *pull, char **id, str
 				 pull);
 	if (strchr("./", source[0]) != NULL)
 		return import_path(source, id, err);
-	if (is_local_image(source))
-		return template_source_import(source, NULL, id, err);
+	if (transport != NULL)
+		return import_local_image(transport, source, id, err);
 	if (!streq(pull, "always") && (result = find_stored(name, id, err)) != -ENOENT)
 		return result;
 	if (access(source, F_OK) == 0 || strstr(source, ".tar") != NULL ||

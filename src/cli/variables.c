@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/lines.h"
 #include "base/text.h"
+#include "cli/host_path.h"
 
 static int add_variable(const char *text, struct strlist *env, struct error *err)
 {
@@ -23,9 +24,10 @@ static int add_variable(const char *text, struct strlist *env, struct error *err
 static int add_file(const char *path, struct strlist *env, struct error *err)
 {
 	cleanup_buffer struct buffer text = { 0 };
+	cleanup_close int fd = host_path_open(path, err);
 	struct lines lines;
 	const char *line;
-	int result = file_read(path, MIB, &text, err);
+	int result = fd < 0 ? fd : file_read_fd(fd, path, MIB, &text, err);
 
 	if (result < 0)
 		return result;

@@ -208,16 +208,13 @@ static int extract_entry(struct extraction *extraction, struct archive_entry *en
 	return write_item(extraction, &item, err);
 }
 
-int extract(const char *file, int root, struct template_info *info, struct error *err)
+int extract_fd(int fd, int root, struct template_info *info, struct error *err)
 {
-	cleanup_close int fd = open(file, O_RDONLY | O_CLOEXEC);
 	json_auto_t *written = json_object();
 	struct extraction extraction = { NULL, root, info, written };
 	struct archive_entry *entry;
 	int result = 0, status;
 
-	if (fd < 0)
-		return error_errno(err, "cannot read %s", file);
 	extraction.archive = archive_read_new();
 	archive_read_support_filter_all(extraction.archive);
 	archive_read_support_format_tar(extraction.archive);
@@ -233,4 +230,11 @@ int extract(const char *file, int root, struct template_info *info, struct error
 		result = archive_failure(extraction.archive, err);
 	archive_read_free(extraction.archive);
 	return result;
+}
+
+int extract(const char *file, int root, struct template_info *info, struct error *err)
+{
+	cleanup_close int fd = open(file, O_RDONLY | O_CLOEXEC);
+
+	return fd < 0 ? error_errno(err, "cannot read %s", file) : extract_fd(fd, root, info, err);
 }

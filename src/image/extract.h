@@ -18,3 +18,4 @@
 /* Takes `env` and `over_host` from a LAYER_MARK. With `over_host`, whiteouts stay, for overlayfs.
  */
 int extract(const char *file, int root, struct template_info *info, struct error *err);
+int extract_fd(int fd, int root, struct template_info *info, struct error *err);

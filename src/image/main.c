@@ -1,6 +1,6 @@
 /*
  * sbx-image import SOURCE DIR [NAME]: makes a template in an empty directory. SOURCE is an absolute
- *   path, or an image with one of skopeo's transports.
+ *   path that is free of links, or an image with one of skopeo's transports.
  * sbx-image export SANDBOX FILE: writes a stopped sandbox's root to a file that exists.
  *
  * It is a program of its own so that sbx need not load libarchive each time that ssh connects.
@@ -44,11 +44,20 @@ static const char *image_transport(int dir, bool is_archive)
 	return !has(dir, "oci-layout") ? NULL : is_archive ? "oci-archive" : "oci";
 }
 
+static int extract_source(const char *source, int root, struct template_info *info,
+			  struct error *err)
+{
+	cleanup_close int fd = tree_open_host(source, O_RDONLY);
+
+	return fd < 0 ? error_errno(err, "cannot read %s", source)
+		      : extract_fd(fd, root, info, err);
+}
+
 static int fill_from_path(const char *source, int top, int *root, struct template_info *info,
 			  struct error *err)
 {
-	cleanup_close int dir = open(source, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	int result = dir < 0 ? extract(source, *root, info, err) : guard_copy(source, err);
+	cleanup_close int dir = tree_open_host(source, O_PATH | O_DIRECTORY);
+	int result = dir < 0 ? extract_source(source, *root, info, err) : guard_copy(source, err);
 	const char *transport = image_transport(dir < 0 ? *root : dir, dir < 0);
 	cleanup_free char *reference = NULL;
 

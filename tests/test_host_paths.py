@@ -1,0 +1,46 @@
+"""Paths on the host that the user names, and what a sandbox may have left at them."""
+
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from test_templates import busybox
+
+PLANTED = "may have planted it"
+
+
+def test_an_archive_is_not_saved_through_a_planted_link(box):
+    (box.root / "precious").write_text("safe")
+    box.inside(f"ln -s {box.root}/precious out.tar; ln -s {box.root} out")
+    for output in ["out.tar", "out/precious"]:
+        assert PLANTED in box.fails("template", "save", "demo", "saved", "-o", output)
+    assert (box.root / "precious").read_text() == "safe"
+
+
+def test_an_archive_is_saved_to_another_file_system(box):
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as other:
+        (Path(other) / "out.tar").write_text("old")
+        box.sbx("template", "save", "demo", "saved", "-o", f"{other}/out.tar")
+        box.sbx("template", "load", f"{other}/out.tar")
+        assert os.listdir(other) == ["out.tar"]
+
+
+def test_variables_are_not_read_through_a_planted_link(box):
+    (box.root / "private").write_text("A=private\n")
+    box.inside(f"ln -s {box.root}/private dev.env; echo A=ours >real; ln -s real inner.env")
+    assert PLANTED in box.fails("exec", "--env-file", "dev.env", "demo", "env", status=125)
+    for source in ["inner.env", "<(echo A=ours)", "/dev/stdin <<<A=ours"]:
+        script = f"sbx exec --env-file {source} demo printenv A"
+        assert box.run(["bash", "-c", script]).stdout == "ours\n"
+
+
+def test_a_template_is_not_read_through_a_planted_link(box):
+    (box.root / "private.tar").write_bytes(busybox())
+    box.inside(f"ln -s {box.root}/private.tar root.tar")
+    assert PLANTED in box.fails("template", "load", "root.tar")
+    for source in ["root.tar", "./root.tar", "oci-archive:root.tar:tag"]:
+        assert PLANTED in box.fails("create", "-t", source, "shell")
+    (box.root / "mine.tar").symlink_to("private.tar")
+    box.sbx("template", "load", box.root / "mine.tar")
