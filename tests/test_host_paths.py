@@ -44,3 +44,16 @@ def test_a_template_is_not_read_through_a_planted_link(box):
         assert PLANTED in box.fails("create", "-t", source, "shell")
     (box.root / "mine.tar").symlink_to("private.tar")
     box.sbx("template", "load", box.root / "mine.tar")
+
+
+def test_a_final_slash_does_not_follow_a_copied_link(box):
+    target, copies = box.root / "target", box.root / "copies"
+    target.mkdir()
+    copies.mkdir()
+    box.inside(f"ln -s {target} /tmp/out; touch /tmp/f")
+    box.sbx("cp", "demo:/tmp/out", copies)
+    for path in [f"{copies}/out", f"{copies}/out/"]:
+        assert "is a symbolic link" in box.fails("cp", "demo:/tmp/f", path)
+    assert os.listdir(target) == []
+    assert "pass -L" in box.fails("cp", f"{copies}/out/", "demo:/tmp/in")
+    box.sbx("cp", "-L", f"{copies}/out/", "demo:/tmp/in")

@@ -56,10 +56,14 @@ static int open_source(const char *path, bool follow, struct host_end *end, stru
 {
 	cleanup_free char *resolved = NULL;
 	cleanup_free char *parent = NULL;
-	int result = host_path_resolve(path, follow || text_ends_with(path, "/"), &resolved, err);
+	struct stat status;
+	int result = host_path_resolve(path, follow, &resolved, err);
 
 	if (result < 0)
 		return result;
+	if (text_ends_with(path, "/") && lstat(resolved, &status) == 0 && S_ISLNK(status.st_mode))
+		return error_remedy(err, error_set(err, ELOOP, "%s is a symbolic link", path),
+				    "pass -L to copy what it leads to");
 	parent = path_parent(resolved);
 	end->parent = tree_open_host(parent, O_PATH);
 	end->name = name_of_copy(resolved);
@@ -68,14 +72,17 @@ static int open_source(const char *path, bool follow, struct host_end *end, stru
 	return 0;
 }
 
-/* An earlier copy may have left a link at this name, so one is replaced and never followed. */
+/*
+ * An earlier copy may have left a link at this name, so one is refused, even before a final slash.
+ * A link earlier in the path is followed, unless it leads out of an existing sandbox's mount.
+ */
 static int open_destination(const char *path, const char *copy_name, struct host_end *end,
 			    struct error *err)
 {
 	bool is_directory = text_ends_with(path, "/");
 	cleanup_free char *resolved = NULL;
 	cleanup_free char *parent = NULL;
-	int result = host_path_resolve(path, is_directory, &resolved, err);
+	int result = host_path_resolve(path, false, &resolved, err);
 
 	if (result < 0)
 		return result;
@@ -182,8 +189,8 @@ const struct command cmd_cp = {
 	.usage = "[-L] (NAME:PATH HOST_PATH | HOST_PATH NAME:PATH)",
 	.summary = "Copy files into or out of a sandbox",
 	.details = "The copy lands inside a destination that is a directory, and otherwise becomes "
-		   "it.\nA relative PATH is in the workspace. Links are copied as links, and never "
-		   "written through.",
+		   "it.\nA relative PATH is in the workspace. Links are copied as links, and a "
+		   "destination on the host that is one is refused.",
 	.example = "sbx cp demo:/home/agent/report.txt .",
 	.flags =
 		(const struct flag[]){ { "follow-link", 'L',
