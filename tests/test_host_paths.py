@@ -57,3 +57,13 @@ def test_a_final_slash_does_not_follow_a_copied_link(box):
     assert os.listdir(target) == []
     assert "pass -L" in box.fails("cp", f"{copies}/out/", "demo:/tmp/in")
     box.sbx("cp", "-L", f"{copies}/out/", "demo:/tmp/in")
+
+
+def test_a_fifo_is_not_replaced(box):
+    os.mkfifo(box.project / "fifo")
+    box.inside("echo text >file")
+    assert "not a file" in box.fails("cp", "demo:file", "fifo")
+    assert "not a file" in box.fails("cp", "file", "demo:fifo")
+    assert "not a file" in box.fails("template", "save", "demo", "saved", "-o", "fifo")
+    assert (box.project / "fifo").is_fifo()
+    assert sorted(os.listdir(box.project)) == ["fifo", "file"]

@@ -120,6 +120,14 @@ static int create(const struct unpacker *unpacker, const struct entry *entry, co
 	return *fd;
 }
 
+static bool is_special(const struct entry *entry)
+{
+	struct stat status;
+
+	return fstatat(entry->parent, entry->name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+	       !S_ISREG(status.st_mode) && !S_ISLNK(status.st_mode) && !S_ISDIR(status.st_mode);
+}
+
 static int unpack_leaf(struct unpacker *unpacker, const struct entry *entry, struct error *err)
 {
 	char target[PATH_MAX] = "", draft[32];
@@ -133,6 +141,11 @@ static int unpack_leaf(struct unpacker *unpacker, const struct entry *entry, str
 	while (create(unpacker, entry, made, target, &fd) < 0) {
 		if (errno != EEXIST)
 			return error_errno(err, "cannot create %s", entry->name);
+		if (is_special(entry))
+			return error_set(
+				err, EINVAL,
+				"cannot replace %s, which is not a file, link or directory",
+				entry->name);
 		snprintf(draft, sizeof(draft), ".sbx-%08x", arc4random());
 		made = draft;
 	}
