@@ -67,3 +67,19 @@ def test_a_fifo_is_not_replaced(box):
     assert "not a file" in box.fails("template", "save", "demo", "saved", "-o", "fifo")
     assert (box.project / "fifo").is_fifo()
     assert sorted(os.listdir(box.project)) == ["fifo", "file"]
+
+
+@pytest.mark.ordinary_user
+@pytest.mark.parametrize("blocked", ["templates", "templates/*"])
+def test_a_failed_replacement_keeps_the_old_template(fresh, blocked):
+    (fresh.project / "root.tar").write_bytes(busybox())
+    fresh.sbx("template", "load", "root.tar")
+    before = fresh.json("template", "ls")
+    (folder,) = fresh.state.glob(blocked)
+    folder.chmod(0o500)
+    assert "Permission denied" in fresh.fails("template", "load", "root.tar")
+    folder.chmod(0o700)
+    assert fresh.json("template", "ls") == before
+    fresh.sbx("template", "load", "root.tar")
+    (after,) = fresh.json("template", "ls")
+    assert os.listdir(fresh.state / "templates") == [after["id"]] != [before[0]["id"]]

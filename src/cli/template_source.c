@@ -32,11 +32,36 @@ int template_source_run(const char *verb, const char *first, const char *second,
 			  -1, NULL, err);
 }
 
+/* The name's old template is given up only once the new one is in place. */
+static int store(const struct scratch *draft, const struct template_info *info, struct error *err)
+{
+	cleanup_template struct template_info old = { 0 };
+	cleanup_free char *dir = template_path(info->id, "");
+	cleanup_free char *old_dir = NULL;
+	struct error ignored;
+	int result;
+
+	/* Without a name, the new one would itself be collected. */
+	if (info->name == NULL)
+		template_collect();
+	else if ((result = template_find(info->name, &old, err)) < 0 && result != -ENOENT)
+		return result;
+	if ((result = scratch_commit(draft, dir, err)) < 0 || old.id == NULL)
+		return result;
+	free(old.name);
+	old.name = NULL;
+	old_dir = template_path(old.id, "");
+	if ((result = template_write(old_dir, &old, err)) < 0)
+		scratch_discard(dir, &ignored);
+	else
+		template_collect();
+	return result;
+}
+
 int template_source_import(const char *source, const char *name, char **id, struct error *err)
 {
 	cleanup_scratch struct scratch draft = SCRATCH_NONE;
 	cleanup_template struct template_info info = { 0 };
-	cleanup_free char *dir = NULL;
 	cleanup_close int lock = -1;
 	int result;
 
@@ -48,11 +73,7 @@ int template_source_import(const char *source, const char *name, char **id, stru
 	if ((result = template_read(draft.path, &info, err)) < 0 ||
 	    (lock = result = template_lock(err)) < 0)
 		return result;
-	if (name != NULL && (result = template_remove_name(name, err)) < 0 && result != -ENOENT)
-		return result;
-	template_collect();
-	dir = template_path(info.id, "");
-	if ((result = scratch_commit(&draft, dir, err)) < 0)
+	if ((result = store(&draft, &info, err)) < 0)
 		return result;
 	*id = xstrdup(info.id);
 	return take_fd(&lock);
