@@ -83,3 +83,12 @@ def test_a_failed_replacement_keeps_the_old_template(fresh, blocked):
     fresh.sbx("template", "load", "root.tar")
     (after,) = fresh.json("template", "ls")
     assert os.listdir(fresh.state / "templates") == [after["id"]] != [before[0]["id"]]
+
+
+@pytest.mark.parametrize("path", ["/usr/.wh.note", "/.sbx-layer.json"])
+def test_names_that_archives_reserve_are_not_saved(box, path):
+    box.inside(f"touch {path} /usr/.sbx-layer.json")
+    assert f"cannot save {path}" in box.fails("template", "save", "demo", "saved", "-o", "out.tar")
+    assert (box.json("template", "ls"), os.listdir(box.project)) == ([], [])
+    box.inside(f"rm {path}")
+    box.sbx("template", "save", "demo", "saved")

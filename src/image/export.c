@@ -10,6 +10,7 @@
 #include "base/document.h"
 #include "base/path.h"
 #include "base/progress.h"
+#include "base/text.h"
 #include "base/tree.h"
 #include "base/walk.h"
 #include "image/extract.h"
@@ -103,6 +104,12 @@ static int write_entry(const struct walk_entry *entry, void *context, struct err
 	}
 	if (!S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode) && !S_ISLNK(status.st_mode))
 		return 0;
+	if (text_after(path_last(normal), WHITEOUT_PREFIX) != NULL || streq(normal, "/" LAYER_MARK))
+		return error_remedy(
+			err,
+			error_set(err, EINVAL,
+				  "cannot save %s: archives of layers reserve that name", normal),
+			"rename or remove it, in the sandbox or in the template that it came from");
 	size = write_header(exporter, path, &status, S_ISLNK(status.st_mode) ? leads_to : NULL,
 			    err);
 	if (size != 0)
