@@ -1,11 +1,13 @@
 """Paths on the host that the user names, and what a sandbox may have left at them."""
 
 import os
+import tarfile
 import tempfile
 from pathlib import Path
 
 import pytest
 
+from harness import Instance
 from test_templates import busybox
 
 PLANTED = "may have planted it"
@@ -92,3 +94,17 @@ def test_names_that_archives_reserve_are_not_saved(box, path):
     assert (box.json("template", "ls"), os.listdir(box.project)) == ([], [])
     box.inside(f"rm {path}")
     box.sbx("template", "save", "demo", "saved")
+
+
+def test_saving_with_a_percent_sign_in_the_paths():
+    box = Instance(folder="a%b^pc")
+    try:
+        tools = box.home / ".pyenv" / "versions"
+        tools.mkdir(parents=True)
+        box.create()
+        box.inside(f"touch '{tools}/new'")
+        box.sbx("template", "save", "demo", "saved", "-o", "out.tar")
+        with tarfile.open(box.project / "out.tar") as archive:
+            assert f".{tools}/new" in archive.getnames()
+    finally:
+        box.close()

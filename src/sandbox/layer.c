@@ -4,25 +4,41 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/buffer.h"
 #include "base/file.h"
 #include "base/path.h"
 #include "sandbox/owner.h"
 #include "sandbox/record.h"
 #include "sandbox/scratch.h"
 
-/* Swaps / and %, which turns a path into a file name and back. */
-static char *swap_slashes(const char *text)
+/* In a layer's file name % stands for /, so a real % is written ^p, and a real ^ is ^^. */
+static char *file_from_target(const char *target)
 {
-	char *swapped = xstrdup(text);
+	struct buffer file = { 0 };
 
-	for (char *at = swapped; (at = strpbrk(at, "/%")) != NULL; at++)
-		*at = *at == '/' ? '%' : '/';
-	return swapped;
+	for (const char *at = target; *at != '\0'; at++)
+		if (*at == '%' || *at == '^')
+			buffer_add_string(&file, *at == '%' ? "^p" : "^^");
+		else
+			buffer_add(&file, *at == '/' ? "%" : at, 1);
+	return buffer_take(&file);
+}
+
+static char *target_from_file(const char *file)
+{
+	struct buffer target = { 0 };
+
+	for (const char *at = file; *at != '\0'; at++)
+		if (*at == '^' && (at[1] == 'p' || at[1] == '^'))
+			buffer_add_string(&target, *++at == 'p' ? "%" : "^");
+		else
+			buffer_add(&target, *at == '%' ? "/" : at, 1);
+	return buffer_take(&target);
 }
 
 char *layer_path(const char *name, const char *target)
 {
-	cleanup_free char *file = swap_slashes(target);
+	cleanup_free char *file = file_from_target(target);
 	cleanup_free char *within = xprintf(SANDBOX_LAYERS "/%s", file);
 
 	return sandbox_path(name, within);
@@ -52,6 +68,6 @@ int layer_list(const char *name, struct strlist *targets, struct error *err)
 	int result = file_list(dir, &files, err);
 
 	strlist_foreach(file, &files)
-		strlist_take(targets, swap_slashes(*file));
+		strlist_take(targets, target_from_file(*file));
 	return result;
 }
