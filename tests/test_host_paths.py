@@ -108,3 +108,11 @@ def test_saving_with_a_percent_sign_in_the_paths():
             assert f".{tools}/new" in archive.getnames()
     finally:
         box.close()
+
+
+def test_reset_needs_no_passwd_entry(fresh):
+    (fresh.root / "empty").touch()
+    (fresh.root / "nsswitch").write_text("passwd: files\n")
+    nameless = ["bwrap", "--dev-bind", "/", "/", "--ro-bind", fresh.root / "empty", "/etc/passwd"]
+    nameless += ["--ro-bind", fresh.root / "nsswitch", "/etc/nsswitch.conf"]
+    assert "erased" in fresh.run([*nameless, "sbx", "reset", "--force"]).stdout

@@ -145,14 +145,18 @@ int setup_remove(const struct args *args, struct error *err)
 	cleanup_free char *path = NULL;
 	int result;
 
-	if ((result = chosen_config(args, &path, err)) < 0 ||
-	    (result = dirs_prepare_state(err)) < 0 || (result = ssh_setup_open(&setup, err)) < 0)
+	if ((result = dirs_prepare_state(err)) < 0 || (result = ssh_setup_open(&setup, err)) < 0)
 		return result;
 	if (!args_has(args, "config") || alias != NULL)
 		strlist_extend(&files, &setup.configs);
 	/* With no record, as after a reinstall, a block may still be in the usual file. */
-	if (args_has(args, "config") || (files.count == 0 && getenv("SBX_HOME") == NULL))
-		include_once(&files, path);
+	if (args_has(args, "config") || (files.count == 0 && getenv("SBX_HOME") == NULL)) {
+		/* An account without a home has no usual file. */
+		if ((result = chosen_config(args, &path, err)) == 0)
+			include_once(&files, path);
+		else if (args_has(args, "config"))
+			return result;
+	}
 	if (alias != NULL && !ssh_setup_remove_alias(&setup, alias))
 		return error_set(err, ENOENT, "the alias '%s' is not set up", alias);
 	if (alias == NULL || setup.aliases == NULL)
