@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import Instance
+from harness import BASE_CONFIG, Instance
 from test_templates import busybox
 
 PLANTED = "may have planted it"
@@ -116,3 +116,13 @@ def test_reset_needs_no_passwd_entry(fresh):
     nameless = ["bwrap", "--dev-bind", "/", "/", "--ro-bind", fresh.root / "empty", "/etc/passwd"]
     nameless += ["--ro-bind", fresh.root / "nsswitch", "/etc/nsswitch.conf"]
     assert "erased" in fresh.run([*nameless, "sbx", "reset", "--force"]).stdout
+
+
+def test_an_alias_may_not_capture_real_hosts(fresh):
+    for alias in ["*.com", "*.github.com", "*.io", "git*", "*m", "github.*", "*.1", "*.com."]:
+        said = fresh.fails("setup", "ssh", "--config", fresh.config, "--alias", alias)
+        assert "capture real hosts" in said, alias
+    assert fresh.config.read_text() == BASE_CONFIG
+    for alias in ["*.sandbox", "*-sbx"]:
+        hint = f"ssh -F {fresh.config} {alias.replace('*', 'NAME')}\n"
+        assert fresh.setup("--alias", alias).stdout.endswith(hint)

@@ -43,10 +43,11 @@ static void warn_of_rivals(const struct ssh_user_config *config, const char *pat
 		output_note("warning: ssh is not on PATH; install OpenSSH's client (openssh-client "
 			    "on Debian and Ubuntu)");
 	if (streq(alias, NAME_DEFAULT_ALIAS) && strcasestr(rest, ">>> docker sandboxes") != NULL)
-		output_note("warning: Docker's sbx also claims *.sbx in %s, and ours now comes "
-			    "first. To keep both, run: "
-			    "sbx setup ssh --alias '*.box' && sbx setup ssh remove --alias '*.sbx'",
-			    path);
+		output_note(
+			"warning: Docker's sbx also claims *.sbx in %s, and ours now comes "
+			"first. To keep both, run: "
+			"sbx setup ssh --alias '*.sandbox' && sbx setup ssh remove --alias '*.sbx'",
+			path);
 }
 
 /* Our own file is saved first, so that a line which the user has to add by hand works too. */
@@ -90,6 +91,7 @@ static int run_setup(const struct args *args, struct error *err)
 	cleanup_free char *path = NULL;
 	cleanup_free char *host = NULL;
 	cleanup_free char *printable = NULL;
+	cleanup_free char *word = NULL;
 	int result;
 
 	if ((via != NULL && !args_has(args, "alias")) ||
@@ -99,7 +101,8 @@ static int run_setup(const struct args *args, struct error *err)
 				      : "--remote-sbx needs --via");
 		return args_misuse(args->command, err);
 	}
-	if ((result = chosen_config(args, &path, err)) < 0 ||
+	if ((result = name_check_new_alias(alias, err)) < 0 ||
+	    (result = chosen_config(args, &path, err)) < 0 ||
 	    (result = dirs_prepare_state(err)) < 0 || (result = ssh_setup_open(&setup, err)) < 0 ||
 	    (result = ssh_setup_add_alias(&setup, alias, via, args_value(args, "remote-sbx"),
 					  err)) < 0)
@@ -114,7 +117,11 @@ static int run_setup(const struct args *args, struct error *err)
 		return result;
 	host = name_to_host(alias, "NAME");
 	printable = text_printable(path);
-	printf("Set up %s. Connect with: ssh %s\n", printable, host);
+	word = text_shell_word(printable);
+	if (args_has(args, "config"))
+		printf("Set up %s. Connect with: ssh -F %s %s\n", printable, word, host);
+	else
+		printf("Set up %s. Connect with: ssh %s\n", printable, host);
 	return 0;
 }
 

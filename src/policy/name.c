@@ -69,6 +69,36 @@ int name_check_alias(const char *alias, struct error *err)
 			    "such as '*.lab'");
 }
 
+/* Whether real hosts end in this label: a country's, a common one, or the last of an address. */
+static bool is_real_ending(const char *label)
+{
+	static const char common[] =
+		" aero app arpa art asia biz blog cloud club com coop dev edu email gov host info "
+		"int internal link live local mil mobi museum name net network news one onion "
+		"online org page pro run shop site space store systems tech tools top website "
+		"work xyz zone ";
+	cleanup_free char *word = xprintf(" %s ", label);
+
+	return strlen(label) <= 2 || text_only(label, "0123456789") ||
+	       text_after(label, "xn--") != NULL || strstr(common, word) != NULL;
+}
+
+int name_check_new_alias(const char *alias, struct error *err)
+{
+	const char *ending, *period;
+
+	if (name_check_alias(alias, err) < 0)
+		return -EINVAL;
+	/* A * matches periods too, so only what follows it keeps other hosts out. */
+	ending = strchr(alias, '*') + 1;
+	period = strrchr(ending, '.');
+	if (period != NULL ? !is_real_ending(period + 1) : strchr(ending, '-') != NULL)
+		return 0;
+	return error_remedy(
+		err, error_set(err, EINVAL, "the alias '%s' would capture real hosts", alias),
+		"end it in a domain that does not exist, such as '*.lab'");
+}
+
 char *name_to_host(const char *alias, const char *name)
 {
 	int prefix = (int)strcspn(alias, "*");

@@ -13,6 +13,8 @@ char *name_suggest(const char *agent, const char *folder, unsigned attempt);
 
 /* An alias is an ssh Host pattern with one `*`, which stands for the name. */
 int name_check_alias(const char *alias, struct error *err);
+/* Also refuses one that would match real domains. Those already set up are exempt. */
+int name_check_new_alias(const char *alias, struct error *err);
 char *name_to_host(const char *alias, const char *name);
 /* The checked name within a host name, allocated. A host outside the alias is taken as a name. */
 int name_from_host(const char *alias, const char *host, char **name, struct error *err);
