@@ -126,3 +126,11 @@ def test_an_alias_may_not_capture_real_hosts(fresh):
     for alias in ["*.sandbox", "*-sbx"]:
         hint = f"ssh -F {fresh.config} {alias.replace('*', 'NAME')}\n"
         assert fresh.setup("--alias", alias).stdout.endswith(hint)
+
+
+@pytest.mark.ordinary_user
+def test_an_unreadable_root_suggests_an_archive(fresh):
+    (fresh.project / "root" / "etc").mkdir(parents=True)
+    (fresh.project / "root" / "etc" / ".pwd.lock").touch(0)
+    said = fresh.fails("template", "load", "root")
+    assert "cannot read etc/.pwd.lock" in said and "sudo tar -C" in said

@@ -53,6 +53,18 @@ static int extract_source(const char *source, int root, struct template_info *in
 		      : extract_fd(fd, root, info, err);
 }
 
+static int copy_source(const char *source, int dir, int root, struct error *err)
+{
+	cleanup_free char *word = text_shell_word(source);
+	int result = pack_copy(dir, ".", report_copied, NULL, root, ".", err);
+
+	return result == -EACCES
+		       ? error_remedy(err, result,
+				      "use a tar archive of it: sudo tar -C %s -cf - . >rootfs.tar",
+				      word)
+		       : result;
+}
+
 static int fill_from_path(const char *source, int top, int *root, struct template_info *info,
 			  struct error *err)
 {
@@ -62,9 +74,7 @@ static int fill_from_path(const char *source, int top, int *root, struct templat
 	cleanup_free char *reference = NULL;
 
 	if (result < 0 || transport == NULL)
-		return result < 0 || dir < 0
-			       ? result
-			       : pack_copy(dir, ".", report_copied, NULL, *root, ".", err);
+		return result < 0 || dir < 0 ? result : copy_source(source, dir, *root, err);
 	close_fd(root);
 	if ((result = tree_remove(top, "root", err)) < 0)
 		return result;
