@@ -134,3 +134,14 @@ def test_an_unreadable_root_suggests_an_archive(fresh):
     (fresh.project / "root" / "etc" / ".pwd.lock").touch(0)
     said = fresh.fails("template", "load", "root")
     assert "cannot read etc/.pwd.lock" in said and "sudo tar -C" in said
+
+
+def test_templates_are_completed_rather_than_files(fresh):
+    (fresh.project / "old.tar").write_bytes(busybox())
+    fresh.sbx("template", "load", "old.tar", "ours:v1")
+    script = """source <(sbx completion bash); COMP_LINE=$1; COMP_POINT=${#1}; COMP_WORDS=($2)
+        COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); _sbx sbx "$3"; echo "${COMPREPLY[@]}" """
+    for typed, word, offered in [("o", "o", "ours:v1"), ("ours:", "", "v1"), ("ours:v", "v", "v1")]:
+        line = f"sbx template rm {typed}"
+        argv = ["bash", "-c", script, "bash", line, line.replace(":", " : "), word]
+        assert fresh.run(argv).stdout.split() == [offered]

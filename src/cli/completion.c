@@ -4,14 +4,20 @@
 #include "cli/help.h"
 #include "config/dirs.h"
 #include "config/settings.h"
+#include "sandbox/template.h"
 
 /* Each script passes the words before the cursor and the one under it, and falls back to files. */
 static const struct {
 	const char *shell, *script;
 } scripts[] = {
 	{ "bash", "_sbx() {\n"
+		  "\t# bash splits words at colons, which the names of templates hold.\n"
+		  "\tlocal word=${COMP_LINE:0:COMP_POINT}\n"
+		  "\tword=${word##*[[:space:]]}\n"
+		  "\t[[ $word == *:* && $word == *\"$2\" ]] || word=$2\n"
 		  "\tmapfile -t COMPREPLY < <(\"$1\" completion --for -- "
-		  "\"${COMP_WORDS[@]:1:COMP_CWORD-1}\" \"$2\" 2>/dev/null)\n"
+		  "\"${COMP_WORDS[@]:1:COMP_CWORD-1}\" \"$word\" 2>/dev/null)\n"
+		  "\tCOMPREPLY=(\"${COMPREPLY[@]#\"${word%\"$2\"}\"}\")\n"
 		  "\t[[ ${COMPREPLY[0]-} != *: ]] || compopt -o nospace 2>/dev/null\n"
 		  "}\n"
 		  "complete -o default -F _sbx sbx\n" },
@@ -38,6 +44,20 @@ static void add_flags(const struct flag *flags, struct strlist *words)
 			strlist_take(words, xprintf("--%s", flags->name));
 }
 
+static void add_templates(struct strlist *words)
+{
+	cleanup_strlist struct strlist ids = { 0 };
+	struct error ignored;
+
+	template_list(&ids, &ignored);
+	strlist_foreach(id, &ids) {
+		cleanup_template struct template_info info = { 0 };
+
+		if (template_load(*id, &info, &ignored) == 0 && info.name != NULL)
+			strlist_add(words, info.name);
+	}
+}
+
 static void add_operands(const struct command *command, const struct args *given,
 			 const char *previous, const char *word, struct strlist *words)
 {
@@ -50,6 +70,8 @@ static void add_operands(const struct command *command, const struct args *given
 	if (streq(previous, "--name") ||
 	    (command->takes_sandbox && (given->operands.count == 0 || only_sandboxes || is_cp)))
 		dirs_list_sandboxes(&names, &ignored);
+	else if (streq(command->name, "template rm"))
+		add_templates(words);
 	else if (given->operands.count == 0 && strstr(command->usage, "shell") != NULL)
 		strlist_add(words, "shell");
 	for (enum setting_id id = 0; id < SETTING_COUNT && given->operands.count == 0 &&
@@ -58,7 +80,7 @@ static void add_operands(const struct command *command, const struct args *given
 		strlist_add(words, setting_table[id].key);
 	/* With nothing typed, a file is as likely. */
 	strlist_foreach(name, &names)
-		if (!is_cp || word[0] != '\0')
+		if (!is_cp || (word[0] != '\0' && strchr(word, ':') == NULL))
 			strlist_take(words, xprintf("%s%s", *name, is_cp ? ":" : ""));
 }
 
