@@ -1,6 +1,6 @@
 /*
  * sbx-image import SOURCE DIR [NAME]: makes a template in an empty directory. SOURCE is an absolute
- *   path, or an image with one of skopeo's transports.
+ *   path that is free of links, or an image with one of skopeo's transports.
  * sbx-image export SANDBOX FILE: writes a stopped sandbox's root to a file that exists.
  *
  * It is a program of its own so that sbx need not load libarchive each time that ssh connects.
@@ -44,18 +44,37 @@ static const char *image_transport(int dir, bool is_archive)
 	return !has(dir, "oci-layout") ? NULL : is_archive ? "oci-archive" : "oci";
 }
 
+static int extract_source(const char *source, int root, struct template_info *info,
+			  struct error *err)
+{
+	cleanup_close int fd = tree_open_host(source, O_RDONLY);
+
+	return fd < 0 ? error_errno(err, "cannot read %s", source)
+		      : extract_fd(fd, root, info, err);
+}
+
+static int copy_source(const char *source, int dir, int root, struct error *err)
+{
+	cleanup_free char *word = text_shell_word(source);
+	int result = pack_copy(dir, ".", report_copied, NULL, root, ".", err);
+
+	return result == -EACCES
+		       ? error_remedy(err, result,
+				      "use a tar archive of it: sudo tar -C %s -cf - . >rootfs.tar",
+				      word)
+		       : result;
+}
+
 static int fill_from_path(const char *source, int top, int *root, struct template_info *info,
 			  struct error *err)
 {
-	cleanup_close int dir = open(source, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	int result = dir < 0 ? extract(source, *root, info, err) : guard_copy(source, err);
+	cleanup_close int dir = tree_open_host(source, O_PATH | O_DIRECTORY);
+	int result = dir < 0 ? extract_source(source, *root, info, err) : guard_copy(source, err);
 	const char *transport = image_transport(dir < 0 ? *root : dir, dir < 0);
 	cleanup_free char *reference = NULL;
 
 	if (result < 0 || transport == NULL)
-		return result < 0 || dir < 0
-			       ? result
-			       : pack_copy(dir, ".", report_copied, NULL, *root, ".", err);
+		return result < 0 || dir < 0 ? result : copy_source(source, dir, *root, err);
 	close_fd(root);
 	if ((result = tree_remove(top, "root", err)) < 0)
 		return result;
