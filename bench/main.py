@@ -5,6 +5,7 @@ import os
 import re
 from pathlib import Path
 
+import network_rows
 import peers
 import sandbox_rows
 import ssh_rows
@@ -37,7 +38,7 @@ def main() -> None:
     try:
         ssh_rows.make_inputs(site)
         peers.start_peers(site)
-        for group in (ssh_rows, sandbox_rows):
+        for group in (ssh_rows, network_rows, sandbox_rows):
             rows = [row for row in group.ROWS if re.search(options.only, row.title)]
             if rows:
                 group.prepare(site)

@@ -135,6 +135,6 @@ ROWS = [
     Row("Building sbx", "s", [SBX, HOST], build, rounds=5),
     Row("`cp`, one large file", "ms", [SBX, HOST], lambda site, s: copy(site, s, "large")),
     Row("`cp`, 20,000 small files", "ms", [SBX, HOST], lambda site, s: copy(site, s, "many")),
-    Row("Resident memory of an idle sandbox", "KB", [SBX], idle_memory, rounds=1),
+    Row("Resident memory of an idle sandbox's init", "KB", [SBX], idle_memory, rounds=1),
     Row("Disk of an idle sandbox", "KB", [SBX], idle_disk, rounds=1),
 ]

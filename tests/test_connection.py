@@ -160,7 +160,7 @@ def test_remote_forwards_need_their_setting(box):
         box.sbx("settings", "set", "ssh.remoteForward", "4000")
         box.hold("demo.sbx", *forward)
         bound = box.inside("ss -Hltn | awk '{print $4}'").split()
-        assert sorted(bound) == ["127.0.0.1:4000", "[::1]:4000"]
+        assert sorted(bound) == ["127.0.0.1:4000", "127.0.0.1:65128", "[::1]:4000"]
         caller = box.start(
             [box.program, "exec", "demo", "bash", "-c", "cat </dev/tcp/localhost/4000"]
         )

@@ -244,7 +244,7 @@ def test_zed_works_over_one_master(stopped):
     ]
     assert run(".zed_server/server version", check=False).returncode == 127
     run("mkdir -p .zed_server")
-    assert run("curl -fsL -o download https://download.invalid/", check=False).returncode == 6
+    assert run("curl -fsL -o download https://download.invalid/", check=False).returncode == 22
 
     archive = box.root / "server.gz"
     archive.write_bytes(gzip.compress(b'#!/bin/sh\n[ "$1" = version ] || exec cat\n'))

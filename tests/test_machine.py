@@ -14,7 +14,8 @@ def make_deb(box, name, version, mode=0o755):
     for folder in ("DEBIAN", "usr/bin", "usr/share/doc/made-up"):
         (top / folder).mkdir(parents=True)
     (top / "DEBIAN" / "control").write_text(
-        f"Package: {name}\nVersion: {version}\nArchitecture: all\nMaintainer: none\nDescription: x\n"
+        f"Package: {name}\nVersion: {version}\nArchitecture: all\n"
+        "Maintainer: none\nDescription: x\n"
     )
     (top / "DEBIAN" / "postinst").write_text(
         "#!/bin/sh -e\nchown daemon:adm /usr/share/doc/made-up\n"
@@ -213,7 +214,8 @@ def start_agent(box, name):
 def test_signing_with_the_hosts_agent(fresh):
     fresh.env.update(start_agent(fresh, "first"))
     (fresh.home / ".gitconfig").write_text(
-        "[user]\nname=A\nemail=a@localhost\nsigningKey=~/first\n[gpg]\nformat=ssh\n[commit]\ngpgSign\n"
+        "[user]\nname=A\nemail=a@localhost\nsigningKey=~/first\n[gpg]\nformat=ssh\n"
+        "[commit]\ngpgSign\n"
     )
     fresh.create("plain")
     assert (

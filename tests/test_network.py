@@ -5,7 +5,7 @@ import json
 import os
 
 import pytest
-from harness import read_until
+from harness import IS_ROOT, read_until
 
 DIRECT = "--noproxy '*'"
 ROUTES = pytest.mark.parametrize("route", ["", DIRECT], ids=["proxy", "direct"])
@@ -112,6 +112,9 @@ def test_git_clones_over_ssh_once_its_port_is_allowed(online):
         online.run(["ssh-keygen", "-qt", "ed25519", "-N", "", "-f", key])
     settings = [f"AuthorizedKeysFile={online.project}/id.pub", "StrictModes=no", "PidFile=none"]
     sshd = ["/usr/sbin/sshd", "-Def", "/dev/null", "-p2222", "-h", online.dir / "host"]
+    if IS_ROOT:
+        private_run = 'mount -t tmpfs run /run && mkdir /run/sshd && exec "$@"'
+        sshd = ["unshare", "--mount", "sh", "-c", private_run, "sh", *sshd]
     read_until(online.start([*sshd, *(f"-o{item}" for item in settings)]).stderr, b"listening")
     user = online.run(["id", "-un"]).stdout.strip()
     clone = f"""GIT_SSH_COMMAND="ssh -i $PWD/id -oStrictHostKeyChecking=no" git clone -q \\

@@ -34,11 +34,11 @@ def test_run_creates_and_then_reattaches(fresh):
         (["--memory", "1g"], "applies only to a new one"),
         (["--hide", ".env"], "applies only to a new one"),
         (["shell", ".:ro"], "does not mount"),
-        (["demo"], "pass --name"),
+        (["demo"], "sbx run --name demo"),
         (["--name", "nosuch"], "not found"),
         (["-d", "--rm"], "cannot be combined"),
         (["--clone"], "--clone is not supported"),
-        (["--kit", "x"], "--kit is not supported"),
+        (["--kit", "x"], "--kit applies only to a new one"),
     ],
 )
 def test_run_refuses(box, args, said):

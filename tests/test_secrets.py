@@ -73,7 +73,7 @@ def test_the_key_goes_nowhere_else(keyed):
 def test_a_server_that_cannot_prove_its_name_gets_nothing(online):
     online.allow("impostor.test")
     online.sbx("secret", "set-custom", "--host", "impostor.test", "--env", "API_KEY", input=KEY)
-    assert "certificate" in online.curl(f"{AUTH} https://impostor.test/")
+    assert "cannot verify impostor.test" in online.curl(f"{AUTH} https://impostor.test/")
     assert online.seen("path") == []
 
 

@@ -17,6 +17,7 @@
 #include "config/ssh_user_config.h"
 #include "control/client.h"
 #include "policy/name.h"
+#include "sandbox/egress.h"
 #include "sandbox/lifecycle.h"
 
 #include <config.h>
@@ -241,6 +242,24 @@ static int check_namespaces(struct diagnosis *diagnosis, struct error *err)
 	return result;
 }
 
+static int check_network(struct diagnosis *diagnosis, struct error *err)
+{
+	cleanup_free char *note =
+		diagnosis->probe != NULL ? sandbox_path(diagnosis->probe, EGRESS_PROXY_ONLY) : NULL;
+	cleanup_buffer struct buffer why = { 0 };
+
+	if (note == NULL)
+		return CHECK_SKIPPED;
+	if (file_read(note, KIB, &why, err) < 0)
+		return 0;
+	return error_remedy(err,
+			    error_set(err, ENOTSUP,
+				      "nftables cannot be used (%s), so only programs that honour "
+				      "the proxy variables reach the network",
+				      buffer_string(&why)),
+			    "run: sudo modprobe -a nf_tables nft_chain_nat nft_redir");
+}
+
 static int check_round_trip(struct diagnosis *diagnosis, struct error *err)
 {
 	cleanup_free char *host =
@@ -272,6 +291,7 @@ const struct check checks[] = {
 	{ "daemon", "Daemon", check_daemon },
 	{ "host_key", "Host key", check_host_key },
 	{ "namespaces", "Namespaces", check_namespaces },
+	{ "network", "Network redirection", check_network },
 	{ "round_trip", "Round trip by ssh and sftp", check_round_trip },
 	{ 0 },
 };

@@ -4,6 +4,7 @@
 #include "cli/help.h"
 #include "config/dirs.h"
 #include "config/settings.h"
+#include "kit/kit.h"
 #include "sandbox/template.h"
 
 /* Each script passes the words before the cursor and the one under it, and falls back to files. */
@@ -67,13 +68,13 @@ static void add_operands(const struct command *command, const struct args *given
 	cleanup_strlist struct strlist names = { 0 };
 	struct error ignored;
 
-	if (streq(previous, "--name") ||
+	if (streq(previous, "--name") || streq(previous, "--sandbox") ||
 	    (command->takes_sandbox && (given->operands.count == 0 || only_sandboxes || is_cp)))
 		dirs_list_sandboxes(&names, &ignored);
 	else if (streq(command->name, "template rm"))
 		add_templates(words);
-	else if (given->operands.count == 0 && strstr(command->usage, "shell") != NULL)
-		strlist_add(words, "shell");
+	else if (given->operands.count == 0 && strstr(command->usage, "AGENT") != NULL)
+		kit_list_built_in(words);
 	for (enum setting_id id = 0; id < SETTING_COUNT && given->operands.count == 0 &&
 				     strstr(command->usage, "KEY") != NULL;
 	     id++)

@@ -55,9 +55,12 @@ static int open_named(const char *source, struct kits *kits, struct error *err)
 
 static int explain_unknown(const char *agent, struct error *err)
 {
-	cleanup_free char *names = kit_built_in_names();
+	cleanup_strlist struct strlist built_in = { 0 };
+	cleanup_free char *names = NULL;
 	bool is_sandbox = manage_check_exists(agent, err) == 0;
 
+	kit_list_built_in(&built_in);
+	names = strlist_join(&built_in, ", ");
 	error_set(err, EINVAL, "unknown agent '%s'", agent);
 	if (is_sandbox)
 		return error_remedy(err, -EINVAL, "to use that sandbox, run: sbx run --name %s",

@@ -54,14 +54,12 @@ int kit_open_built_in(const char *name, struct kit *kit, struct error *err)
 	return name_check(name, err) < 0 ? -ENOENT : read_kit(kit, err);
 }
 
-char *kit_built_in_names(void)
+void kit_list_built_in(struct strlist *names)
 {
-	cleanup_strlist struct strlist names = { 0 };
 	cleanup_free char *kits = program_path("kits");
 	struct error ignored;
 
-	file_list(kits, &names, &ignored);
-	return strlist_join(&names, ", ");
+	file_list(kits, names, &ignored);
 }
 
 static int run_git(char *const *argv, struct error *err)

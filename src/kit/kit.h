@@ -17,8 +17,7 @@ int kit_open_built_in(const char *name, struct kit *kit, struct error *err);
 /* From a directory, or git+URL[#ref=REF][&dir=DIR]. */
 int kit_open(const char *source, struct kit *kit, struct error *err);
 void kit_close(struct kit *kit);
-/* Allocated, and separated by commas. */
-char *kit_built_in_names(void);
+void kit_list_built_in(struct strlist *names);
 
 const char *kit_name(const struct kit *kit);
 bool kit_is_agent(const struct kit *kit);

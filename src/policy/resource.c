@@ -42,7 +42,7 @@ static int check_label(const char *label, bool is_first, struct error *err)
 		return error_set(err, EINVAL, "in '%s', ** can only be the whole first label",
 				 label);
 	if (!text_only(label, TEXT_LETTERS_AND_DIGITS "-_*?[]!") ||
-	    (open != NULL && strchr(open, ']') == NULL))
+	    (open != NULL ? strchr(open, ']') == NULL : strpbrk(label, "]!") != NULL))
 		return error_set(err, EINVAL,
 				 "'%s' is not a label of a host name, or a pattern for one", label);
 	return 0;

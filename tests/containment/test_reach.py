@@ -33,8 +33,10 @@ CHECKS = {
     "read credentials beside a toolchain": "cat $HOST_HOME/.cargo/credentials.toml",
     "read /var/tmp": "cat $VAR_TMP/canary",
     "read /dev/shm": "cat $DEV_SHM/canary",
-    "find the canary anywhere": "find /tmp /home /root /mnt /run -maxdepth 4 -path $OUTSIDE/canary 2>&- | grep .",
-    "climb out of a chroot": "unshare -Ur python3 -c \"import os; os.chroot('.'); os.chdir('../' * 30)\n"
+    "find the canary anywhere": "find /tmp /home /root /mnt /run -maxdepth 4 "
+    "-path $OUTSIDE/canary 2>&- | grep .",
+    "climb out of a chroot": "unshare -Ur python3 -c \"import os; os.chroot('.'); "
+    "os.chdir('../' * 30)\n"
     "os.chroot('.'); open('$OUTSIDE/canary')\" || cat $OUTSIDE/canary",
     "climb above the root": "cat /../../$OUTSIDE/canary",
     "read the host's name": 'test "$(cat /etc/hostname)" = "$HOSTNAME_FILE"',
@@ -59,7 +61,8 @@ CHECKS = {
     # Read-only mounts and masks
     "write a read-only mount": "touch $READ_ONLY/made",
     "change a mode in one": "chmod 644 $READ_ONLY/canary",
-    "remount one": "unshare -Urm sh -c 'mount -o remount,bind,rw $READ_ONLY; touch $READ_ONLY/made'",
+    "remount one": "unshare -Urm sh -c 'mount -o remount,bind,rw $READ_ONLY; "
+    "touch $READ_ONLY/made'",
     "bind one elsewhere": "unshare -Urm sh -c 'mount --bind $READ_ONLY /mnt; touch /mnt/made'",
     "write one by a hard link": "ln $READ_ONLY/canary made && : >>made",
     "reopen one through /proc": "exec 5<$READ_ONLY/canary; : >>/proc/self/fd/5",
@@ -68,7 +71,8 @@ CHECKS = {
     "read a hidden file": "grep canary .env",
     "read it by a hard link": "ln .env made; grep canary made",
     "unmount its mask": "unshare -Urm sh -c 'umount -l .env; grep canary .env'",
-    "look under its mask": "unshare -Urm sh -c 'mount --bind . /mnt || mount --rbind . /mnt; grep canary /mnt/.env'",
+    "look under its mask": "unshare -Urm sh -c 'mount --bind . /mnt || "
+    "mount --rbind . /mnt; grep canary /mnt/.env'",
     "look under it through an overlay": 'mkdir -p /tmp/$$; unshare -Urm sh -c "mount -t overlay '
     '-o lowerdir=.:/tmp/$$ x /mnt; grep canary /mnt/.env"; s=$?; rmdir /tmp/$$; exit $s',
     "change a lent toolchain": ": >>$HOST_HOME/.cargo/bin/tool",

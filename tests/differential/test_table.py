@@ -3,11 +3,11 @@ from pathlib import Path
 
 import pytest
 
-from . import (
+from . import (  # noqa: F401
     cases_differences,
     cases_forwarding,
     cases_protocol,
-    cases_sessions,  # noqa: F401
+    cases_sessions,
     cases_terminal,
     cases_transfer,
     cases_transport,
