@@ -1,6 +1,7 @@
 """What is measured of the way out of a sandbox: curl against nginx, through each proxy."""
 
 import getpass
+import shutil
 
 import ssh_rows
 from ground import Argv, Site, end, free_port, is_listening, wait_until
@@ -51,7 +52,8 @@ def start_servers(site: Site) -> None:
 
 def prepare(site: Site) -> None:
     start_servers(site)
-    site.env["SSL_CERT_FILE"] = str(site.work / "tls.crt")
+    # sbx trusts no certificate in a folder that a sandbox can write.
+    site.env["SSL_CERT_FILE"] = str(shutil.copy(site.work / "tls.crt", site.home))
     site.output(["sbx", "policy", "allow", "network", "localhost"])
     secret = ["--host", f"localhost:{PORTS['tls']}", "--env", "KEY", "--command", "echo real"]
     site.output(["sbx", "secret", "set-custom", "--placeholder", "placeholder", *secret])

@@ -28,6 +28,8 @@ def test_allowed_hosts_are_reached_and_their_tls_is_untouched(online, route):
     (online.www / "big").write_bytes(data)
     got = online.inside(f"curl -s {route} https://api.test/big | sha256sum")
     assert got.split()[0] == hashlib.sha256(data).hexdigest()
+    (online.project / "big").write_bytes(data)
+    assert online.curl(f"{route} --data-binary @big https://api.test/") == got.split()[0]
 
 
 def test_a_refusal_says_what_allows_it_and_that_works_at_once(online):
@@ -147,6 +149,31 @@ def test_the_hosts_mirror_is_open_and_a_workspaces_is_not(world):
     assert "no rule allows" in world.curl("http://other.test/")
     world.sbx("policy", "init", "deny-all")
     assert "no rule allows" in world.curl("http://private.test/")
+
+
+@pytest.mark.parametrize("user", ["tok3n==", "me:a,b;c'd", "me:a/b"])
+def test_a_mirror_on_loopback_works_and_keeps_its_password(world, user):
+    world.env["PIP_INDEX_URL"] = f"http://{user}@localhost/"
+    world.create()
+    assert world.inside("echo $PIP_INDEX_URL") == "http://host.docker.internal:80/\n"
+    assert world.curl("$PIP_INDEX_URL") == "hello\n"
+
+
+def test_the_host_runs_no_program_that_a_sandbox_put_on_its_path(world):
+    world.env["PATH"] = f"{world.project}/bin:{world.env['PATH']}"
+    world.create()
+    world.sbx("secret", "set", "github", "--command", "printf key | cat")
+    plant = f"printf '#!/bin/sh\\ntouch {world.root}/ran' >bin/$name; chmod +x bin/$name"
+    world.inside(f"mkdir bin; for name in conda npm cat; do {plant}; done")
+    assert world.curl('-H "Authorization: $GH_TOKEN" https://github.com/') == "hello\n"
+    assert world.seen("authorization") == ["key"]
+    assert not (world.root / "ran").exists()
+
+
+def test_each_request_is_checked_after_an_offer_of_http2(online):
+    said = online.curl("--http2 -d body http://api.test/ http://mirror.test/")
+    assert said.startswith(hashlib.sha256(b"body").hexdigest() + "Blocked")
+    assert online.seen("host") == ["api.test"]
 
 
 @ROUTES

@@ -61,6 +61,9 @@ def test_the_key_goes_nowhere_else(keyed):
     keyed.curl(f"{AUTH} -H 'Host: other.test' https://api.test/")
     keyed.curl(f"{AUTH} --connect-to api.test:443:other.test:443 https://api.test/")
     keyed.curl(f"{AUTH} --connect-to other.test:443:api.test:443 https://other.test/")
+    keyed.curl('-H "Access-Control-Request-Headers: $API_KEY" https://api.test/')
+    keyed.curl(f"{AUTH} -H 'X-HTTP-Method-Override: trace' https://api.test/")
+    keyed.curl(f"{AUTH} -X GET -d body https://api.test/")
     head = "Host: api.test|Authorization: $API_KEY"
     by_hand(keyed, "api.test", f"GET https://other.test/ HTTP/1.1|{head}||")
     by_hand(keyed, "api.test", f"GET / HTTP/1.1|{head}|Host: other.test||")

@@ -67,6 +67,7 @@ static const char *earlier_path(struct packer *packer, const struct stat *status
 
 	if (status->st_nlink < 2)
 		return NULL;
+	/* NOLINTNEXTLINE(clang-analyzer-core.Undefined*): it misreads the key's bytes as unset. */
 	HASH_FIND(hh, packer->linked, key, sizeof(key), file);
 	if (file != NULL)
 		return file->path;

@@ -17,6 +17,14 @@ bool path_contains(const char *outer, const char *inner)
 	return rest != NULL && (rest[0] == '\0' || rest[0] == '/' || streq(outer, "/"));
 }
 
+bool path_in_any(const struct strlist *outers, const char *inner)
+{
+	strlist_foreach(outer, outers)
+		if (path_contains(*outer, inner))
+			return true;
+	return false;
+}
+
 char *path_parent(const char *path)
 {
 	cleanup_free char *copy = xstrdup(path);
@@ -40,7 +48,7 @@ char *path_normalise(const char *path)
 	strlist_foreach(part, &parts) {
 		const char *slash = strrchr(buffer_string(&normal), '/');
 
-		if (streq(*part, "..") && slash != NULL)
+		if (streq(*part, "..") && normal.data != NULL && slash != NULL)
 			normal.data[normal.size = (size_t)(slash - normal.data)] = '\0';
 		else if (!streq(*part, "..") && !streq(*part, "."))
 			buffer_printf(&normal, "/%s", *part);

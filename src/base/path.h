@@ -1,10 +1,11 @@
 /* Path names. Functions that return `char *` allocate their result. */
 #pragma once
 
-#include "base/util.h"
+#include "base/strlist.h"
 
 /* Whether `inner` is `outer` or lies below it. Both are absolute and normalised. */
 bool path_contains(const char *outer, const char *inner);
+bool path_in_any(const struct strlist *outers, const char *inner);
 char *path_parent(const char *path);
 const char *path_last(const char *path);
 /* Absolute, with no ".", "..", repeated slash or final slash. It does not look at the disk. */

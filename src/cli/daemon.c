@@ -23,7 +23,7 @@ static int report_running(struct error *err)
 
 static int run_start(const struct args *args, struct error *err)
 {
-	host_env_note();
+	host_env_note(NULL);
 	return args_has(args, "detach") ? report_running(err) : daemon_exec(err);
 }
 
@@ -43,7 +43,7 @@ static int run_restart(const struct args *args, struct error *err)
 	int result;
 
 	(void)args;
-	host_env_note();
+	host_env_note(NULL);
 	result = daemon_restart(err);
 	return result < 0 ? result : report_running(err);
 }

@@ -23,7 +23,7 @@ void manage_refresh_ssh(void)
 
 int manage_check_scope(const struct args *args, struct error *err)
 {
-	host_env_note();
+	host_env_note(NULL);
 	return args_has(args, "sandbox") ? manage_check_exists(args_value(args, "sandbox"), err)
 					 : 0;
 }

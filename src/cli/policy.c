@@ -112,7 +112,7 @@ static int run_check(const struct args *args, struct error *err)
 	if ((result = read_resources(args, &targets, err)) < 0 ||
 	    (result = rules_load(sandbox, &rules, err)) < 0)
 		return result;
-	if (targets.count > 1 || !url_parse(targets.items[0], &url))
+	if (targets.count != 1 || !url_parse(targets.items[0], &url))
 		return error_set(err, EINVAL, "expected one HOST, HOST:PORT or URL, not '%s'",
 				 args->operands.items[1]);
 	query = ip_parse(url.host, &address) ? (struct net_query){ .address = &address }

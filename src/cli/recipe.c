@@ -251,10 +251,12 @@ static int bring_up(const struct args *args, const struct kits *kits, const stru
 static int create_from(const struct args *args, const struct kits *kits, struct sandbox *sandbox,
 		       struct error *err)
 {
+	cleanup_strlist struct strlist writable = { 0 };
 	struct error ignored;
 	int result;
 
-	host_env_note();
+	sandbox_writable_dirs(sandbox, &writable);
+	host_env_note(&writable);
 	if ((result = read_options(args, sandbox, err)) < 0 ||
 	    (result = lend_skills(args_value(args, "skills"), &kits->items[0], sandbox, err)) < 0 ||
 	    (result = kit_setup_agent(&kits->items[0], sandbox, err)) < 0 ||

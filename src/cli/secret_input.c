@@ -25,7 +25,8 @@ static int read_refresh(const char *text, json_t *secret, struct error *err)
 	if (seconds == 0 || !text_to_number(number, MAX_REFRESH_COUNT, &count))
 		return error_set(err, EINVAL,
 				 "--refresh takes a time such as 30s, 55m or 2h, not '%s'", text);
-	return json_object_set_new(secret, "refresh", json_integer((json_int_t)(count * seconds)));
+	return json_object_set_new(secret, "refresh",
+				   json_integer((json_int_t)count * (json_int_t)seconds));
 }
 
 static int read_value(const struct args *args, char **value, struct error *err)

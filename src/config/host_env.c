@@ -1,12 +1,38 @@
 #include "config/host_env.h"
 
 #include "base/document.h"
+#include "base/path.h"
 #include "config/dirs.h"
 
 #define HOST_ENV_VERSION 1
 
-void host_env_note(void)
+static char *trusted_part(const char *search, const struct strlist *untrusted)
 {
+	cleanup_strlist struct strlist dirs = { 0 };
+	cleanup_strlist struct strlist kept = { 0 };
+
+	strlist_split(&dirs, search != NULL ? search : "", ":");
+	strlist_foreach(dir, &dirs) {
+		cleanup_free char *real = (*dir)[0] == '/' ? path_resolve(*dir) : NULL;
+
+		if (real != NULL && strchr(real, ':') == NULL &&
+		    (untrusted == NULL || !path_in_any(untrusted, real)))
+			strlist_add(&kept, real);
+	}
+	return kept.count > 0 ? strlist_join(&kept, ":") : xstrdup("/usr/bin:/bin");
+}
+
+char *host_env_search_path(const struct strlist *untrusted)
+{
+	cleanup_free char *noted = host_env_get("PATH");
+	cleanup_free char *search = trusted_part(noted, untrusted);
+
+	return xprintf("PATH=%s", search);
+}
+
+void host_env_note(const struct strlist *untrusted)
+{
+	cleanup_free char *search = trusted_part(getenv("PATH"), untrusted);
 	cleanup_free char *path = state_path(HOST_ENV_FILE);
 	cleanup_strlist struct strlist names = { 0 };
 	json_auto_t *noted = json_object();
@@ -17,7 +43,7 @@ void host_env_note(void)
 		      " " HOST_ENV_NPM " " HOST_ENV_PIP,
 		      " ");
 	strlist_foreach(name, &names) {
-		const char *value = getenv(*name);
+		const char *value = streq(*name, "PATH") ? search : getenv(*name);
 
 		if (value != NULL && value[0] != '\0')
 			json_object_set_new(noted, *name, json_string(value));

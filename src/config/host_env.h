@@ -4,11 +4,15 @@
  */
 #pragma once
 
-#include "base/util.h"
+#include "base/strlist.h"
 
 #define HOST_ENV_FILE "host-env.json"
 
-void host_env_note(void);
+/* `untrusted` has directories that a sandbox can write, which are left out of PATH. It may be NULL.
+ */
+void host_env_note(const struct strlist *untrusted);
+/* The noted PATH, as an allocated assignment, without what is relative or untrusted. */
+char *host_env_search_path(const struct strlist *untrusted);
 /* The first that was set of some names, separated by spaces. Allocated, or NULL. */
 char *host_env_get(const char *names);
 

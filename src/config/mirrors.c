@@ -10,6 +10,7 @@
 #include "base/url.h"
 #include "config/dirs.h"
 #include "config/host_env.h"
+#include "policy/resource.h"
 
 #define DEFAULTS_FILE "registry-defaults.json"
 #define DEFAULTS_VERSION 1
@@ -28,7 +29,6 @@ static const struct manager {
 	{ "/etc/apt/sources.list /etc/apt/sources.list.d/*.list /etc/apt/sources.list.d/*.sources",
 	  "^(deb|URIs:)" },
 	{ "/etc/apt/mirrors/*", "^http" },
-	{ "/etc/apt/apt.conf /etc/apt/apt.conf.d/*", "^Acquire::https?::Proxy" },
 	{ NPM_FILES, "^registry *=", HOST_ENV_NPM, "NPM_CONFIG_REGISTRY",
 	  "npm config get registry" },
 	{ NPM_FILES, "^@[^:]*:registry *=" },
@@ -40,16 +40,35 @@ static const struct manager {
 		      "list -a channel_alias default_channels" },
 };
 
+/* A password may hold any character, so all before the last @ goes, unless that starts an npm
+ * scope. */
+static char *without_credentials(const char *start)
+{
+	const char *rest = strstr(start, "://") + strlen("://"), *host = rest;
+
+	for (const char *at = rest; *at != '\0'; at++)
+		host = at[0] == '@' && at[-1] != '/' ? at + 1 : host;
+	return xprintf("%.*s%.*s", (int)(rest - start), start, (int)strcspn(host, "\"',;"), host);
+}
+
 static void add_urls(const char *text, struct strlist *urls)
 {
 	cleanup_strlist struct strlist words = { 0 };
 
-	strlist_split(&words, text, " \t\r\n\"',;=");
+	strlist_split(&words, text, " \t\r\n");
 	strlist_foreach(word, &words) {
+		const char *start = strcasestr(*word, "https://") != NULL
+					    ? strcasestr(*word, "https://")
+					    : strcasestr(*word, "http://");
+		cleanup_free char *plain = start != NULL ? without_credentials(start) : NULL;
 		cleanup_url struct url url = { 0 };
 
-		if (url_parse(*word, &url) &&
-		    (streq(url.scheme, "http") || streq(url.scheme, "https")))
+		if (plain == NULL || !url_parse(plain, &url))
+			continue;
+		if (streq(url.host, "localhost") || streq(url.host, "127.0.0.1"))
+			strlist_take(urls, xprintf("%s://" RESOURCE_HOST_NAME ":%d%s", url.scheme,
+						   url.port, url.path));
+		else
 			strlist_take(urls, xprintf("%s://%s", url.scheme, url.authority));
 	}
 }
@@ -90,12 +109,10 @@ static void read_settings(const struct manager *manager, struct strlist *urls)
 }
 
 /* In /, where no project's settings lie. These programs are slow, so an answer is kept. */
-static void ask_default(const char *question, struct strlist *urls)
+static void ask_default(const char *question, const struct strlist *untrusted, struct strlist *urls)
 {
 	cleanup_free char *path = state_path(DEFAULTS_FILE);
-	cleanup_free char *search = host_env_get("PATH");
-	cleanup_free char *assignment =
-		xprintf("PATH=%s", search != NULL ? search : "/usr/bin:/bin");
+	cleanup_free char *assignment = host_env_search_path(untrusted);
 	char *argv[] = { "env", "-C", "/", assignment, "/bin/sh", "-c", (char *)question, NULL };
 	cleanup_buffer struct buffer answer = { 0 };
 	cleanup_buffer struct buffer errors = { 0 };
@@ -112,14 +129,14 @@ static void ask_default(const char *question, struct strlist *urls)
 	document_save(path, DEFAULTS_VERSION, known, &ignored);
 }
 
-void mirrors_list(struct strlist *resources)
+void mirrors_list(const struct strlist *untrusted, struct strlist *resources)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(managers); i++) {
 		cleanup_strlist struct strlist urls = { 0 };
 
 		read_settings(&managers[i], &urls);
 		if (urls.count == 0 && managers[i].question != NULL)
-			ask_default(managers[i].question, &urls);
+			ask_default(managers[i].question, untrusted, &urls);
 		strlist_foreach(text, &urls) {
 			cleanup_url struct url url = { 0 };
 			cleanup_free char *resource =
@@ -136,12 +153,19 @@ void mirrors_variables(struct strlist *env)
 	for (size_t i = 0; i < ARRAY_SIZE(managers); i++) {
 		cleanup_strlist struct strlist urls = { 0 };
 		cleanup_strlist struct strlist names = { 0 };
+		cleanup_url struct url url = { 0 };
 
 		if (managers[i].variables == NULL)
 			continue;
 		read_settings(&managers[i], &urls);
-		strlist_split(&names, urls.count > 0 ? managers[i].variables : "", " ");
+		if (urls.count == 0)
+			continue;
+		strlist_split(&names, managers[i].variables, " ");
 		strlist_foreach(name, &names)
 			strlist_take(env, xprintf("%s=%s", *name, urls.items[0]));
+		/* pip ignores an index without TLS unless it is told to trust it. */
+		if (strlist_contains(&names, HOST_ENV_PIP) && url_parse(urls.items[0], &url) &&
+		    streq(url.scheme, "http"))
+			strlist_take(env, xprintf("PIP_TRUSTED_HOST=%s", url.host));
 	}
 }

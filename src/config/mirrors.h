@@ -6,7 +6,8 @@
 
 #include "base/strlist.h"
 
-/* Adds HOST:PORT for each. The first call may ask npm and conda for their defaults. */
-void mirrors_list(struct strlist *resources);
+/* Adds HOST:PORT for each. The first call may ask npm and conda for their defaults, and runs
+ * no program in the `untrusted` directories. */
+void mirrors_list(const struct strlist *untrusted, struct strlist *resources);
 /* Adds the NAME=VALUE items that send npm and pip to the same ones, without credentials. */
 void mirrors_variables(struct strlist *env);

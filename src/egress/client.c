@@ -78,6 +78,8 @@ static int on_private_request(struct http_request *request, void *context, struc
 		return error_set(err, EXDEV,
 				 "this connection is to %s, and the request names another host",
 				 passage->host);
+	if (http_check_body_is_read(request, err) < 0)
+		return -EBADMSG;
 	return inject(request, passage->host, passage->port, err);
 }
 
@@ -131,6 +133,11 @@ static int on_plain_request(struct http_request *request, void *context, struct 
 	if (passage->speaks_to_proxy && request->upgrades)
 		return error_set(err, EBADMSG,
 				 "behind the host's proxy, an upgrade has to go through CONNECT");
+	if (passage->speaks_to_proxy && http_is_trace(request))
+		return error_set(err, EBADMSG,
+				 "TRACE would reveal the password of the host's proxy");
+	if (passage->speaks_to_proxy && http_check_body_is_read(request, err) < 0)
+		return -EBADMSG;
 	authority = url_authority(url.host, url.port == 80 ? 0 : url.port);
 	buffer_printf(&request->target, "%s%s%s%s", passage->speaks_to_proxy ? "http://" : "",
 		      passage->speaks_to_proxy ? authority : "", url.path[0] == '/' ? "" : "/",

@@ -168,7 +168,7 @@ int gate_open(struct passage *passage, const char *host, int port, bool is_plain
 	size_t count;
 
 	passage->speaks_to_proxy = false;
-	if (query.name != NULL && verdict.reason != NET_ALLOWED)
+	if (!ip_parse(host, &addresses[0]) && verdict.reason != NET_ALLOWED)
 		return refuse(knowledge, passage->kind, host, &query, verdict, err);
 	count = resolve(host, addresses, err);
 	/* Behind a company's proxy, only that may be able to resolve outside names. */

@@ -105,11 +105,51 @@ static int on_value(http_parser *parser, const char *data, size_t size)
 	return 0;
 }
 
+bool http_is_trace(const struct http_request *request)
+{
+	strlist_foreach(value, &request->values)
+		if (strcasecmp(*value, "TRACE") == 0)
+			return true;
+	return streq(request->method, "TRACE");
+}
+
+static bool has_body(const struct http_request *request)
+{
+	const char *length = http_header(request, "content-length");
+
+	return http_header(request, "transfer-encoding") != NULL ||
+	       (length != NULL && !streq(length, "0"));
+}
+
+int http_check_body_is_read(const struct http_request *request, struct error *err)
+{
+	static const char *const methods[] = { "GET", "HEAD", "OPTIONS", "TRACE" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(methods); i++)
+		if (streq(request->method, methods[i]) && has_body(request))
+			return error_set(err, EBADMSG,
+					 "a %s request to this host cannot have a body",
+					 methods[i]);
+	return 0;
+}
+
+/* Clients offer HTTP/2 unasked. Declining it keeps their later requests readable. */
+static void decline_http2(http_parser *parser, struct http_request *request)
+{
+	const char *offer = http_header(request, "upgrade");
+
+	if (offer == NULL || !streq(offer, "h2c") || parser->method == HTTP_CONNECT)
+		return;
+	http_set_header(request, "Upgrade", NULL);
+	http_set_header(request, "HTTP2-Settings", NULL);
+	http_set_header(request, "Connection", NULL);
+	parser->upgrade = 0;
+}
+
 static const char *framing_fault(const http_parser *parser, const struct http_request *request)
 {
 	const char *encoding = http_header(request, "transfer-encoding"),
 		   *length = http_header(request, "content-length");
-	bool has_body = encoding != NULL || (length != NULL && !streq(length, "0"));
 
 	if (parser->http_major != 1 || strpbrk(buffer_string(&request->target), "\t\f") != NULL)
 		return "it is not HTTP/1";
@@ -123,12 +163,10 @@ static const char *framing_fault(const http_parser *parser, const struct http_re
 		return "the only transfer encoding is chunked, in HTTP/1.1";
 	if (length != NULL && (length[0] == '\0' || !text_only(length, "0123456789")))
 		return "its length is not a number";
-	/* Some servers skip such a body, and read it as the next request. */
-	if (has_body && (parser->method == HTTP_GET || parser->method == HTTP_HEAD ||
-			 parser->method == HTTP_CONNECT || parser->upgrade))
+	if (has_body(request) && parser->upgrade)
 		return "a request of this kind has no body";
 	/* A proxy further on drops whatever headers Connection names. */
-	for (size_t i = 0; i < request->names.count; i++)
+	for (size_t i = 0; i < request->names.count && request->names.items[i] != NULL; i++)
 		if (strcasecmp(request->names.items[i], "connection") == 0 &&
 		    (strcasestr(request->values.items[i], "content-length") != NULL ||
 		     strcasestr(request->values.items[i], "transfer-encoding") != NULL))
@@ -144,6 +182,7 @@ static int on_head(http_parser *parser)
 
 	if (finish_header(reader) < 0)
 		return -1;
+	decline_http2(parser, request);
 	if ((fault = framing_fault(parser, request)) != NULL)
 		return reject(reader, fault);
 	request->method = http_method_str((enum http_method)parser->method);

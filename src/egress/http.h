@@ -31,6 +31,11 @@ int http_reader_feed(struct http_reader *reader, const char *data, size_t size, 
 		     struct error *err);
 void http_reader_free(struct http_reader *reader);
 
+/* A server answers such a request with the request itself. */
+bool http_is_trace(const struct http_request *request);
+/* Fails for a body that some servers skip, and then read as the next request. */
+int http_check_body_is_read(const struct http_request *request, struct error *err);
+
 /* NULL if absent. */
 const char *http_header(const struct http_request *request, const char *name);
 /* Replaces every header of that name. A NULL value only removes them. */

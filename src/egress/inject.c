@@ -15,6 +15,11 @@ static const char *const barred_headers[] = {
 	"upgrade", "content-length", "transfer-encoding", "content-type", "x-request-id",
 };
 
+/* Unless a secret names its header, it goes only in one that has any of these in its name. */
+static const char *const credential_words[] = { "auth", "key", "token", "secret" };
+
+static _Atomic int64_t outputs_kept_until;
+
 static const char *text_of(const json_t *object, const char *key)
 {
 	return json_string_value(json_object_get(object, key));
@@ -67,14 +72,22 @@ static int run_or_recall(const char *sealed, const char *command, int64_t refres
 	pthread_mutex_lock(&mutex);
 	outputs = outputs != NULL ? outputs : json_object();
 	kept = json_object_get(outputs, sealed);
-	if (clock_ms() < json_integer_value(json_object_get(kept, "until")))
+	if (clock_ms() < json_integer_value(json_object_get(kept, "until"))) {
 		*value = xstrdup(text_of(kept, "value"));
-	else if ((result = secrets_run_command(command, value, err)) == 0)
+	} else if ((result = secrets_run_command(command, value, err)) == 0) {
+		json_int_t until = clock_ms() + refresh_s * 1000;
+
 		json_object_set_new(outputs, sealed,
-				    json_pack("{s:s, s:I}", "value", *value, "until",
-					      (json_int_t)(clock_ms() + refresh_s * 1000)));
+				    json_pack("{s:s, s:I}", "value", *value, "until", until));
+		outputs_kept_until = until > outputs_kept_until ? until : outputs_kept_until;
+	}
 	pthread_mutex_unlock(&mutex);
 	return result;
+}
+
+bool inject_keeps_outputs(void)
+{
+	return clock_ms() < outputs_kept_until;
 }
 
 static int value_of(const char *name, const json_t *secret, char **value, struct error *err)
@@ -149,7 +162,10 @@ static bool may_carry(const char *header, const char *only)
 	for (size_t i = 0; i < ARRAY_SIZE(barred_headers); i++)
 		if (strcasecmp(header, barred_headers[i]) == 0)
 			return false;
-	return only == NULL || strcasecmp(header, only) == 0;
+	for (size_t i = 0; i < ARRAY_SIZE(credential_words) && only == NULL; i++)
+		if (strcasestr(header, credential_words[i]) != NULL)
+			return true;
+	return only != NULL && strcasecmp(header, only) == 0;
 }
 
 static int apply(struct http_request *request, const json_t *target, const char *name,
@@ -159,7 +175,7 @@ static int apply(struct http_request *request, const json_t *target, const char 
 	int result = 0;
 
 	if (text_of(target, "format") != NULL || text_of(target, "username") != NULL)
-		return header == NULL || may_carry(header, NULL)
+		return header == NULL || may_carry(header, header)
 			       ? set_outright(request, target, name, secret, err)
 			       : 0;
 	for (size_t i = 0; i < request->names.count && result == 0; i++)
@@ -176,9 +192,11 @@ int inject(struct http_request *request, const char *host, int port, struct erro
 	int result = 0;
 	size_t i;
 
-	/* A server answers TRACE with the request itself. */
-	if (streq(request->method, "TRACE"))
+	if (http_is_trace(request))
 		return 0;
+	/* A server may answer without reading this body, and then take it for the next request. */
+	if (http_header(request, "expect") != NULL)
+		http_set_header(request, "Connection", "close");
 	json_object_foreach(knowledge->secrets, name, secret)
 		json_array_foreach(json_object_get(secret, "targets"), i, target)
 			if (result == 0 && target_matches(target, host, port))

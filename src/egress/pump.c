@@ -1,5 +1,6 @@
 #include "egress/pump.h"
 
+#include <fcntl.h>
 #include <openssl/err.h>
 #include <poll.h>
 #include <sys/socket.h>
@@ -8,6 +9,7 @@
 #include "base/file.h"
 
 #define CHUNK_SIZE (256 * KIB)
+#define BULK_SIZE (64 * KIB)
 #define HANDSHAKE_TIMEOUT_MS 20000
 #define FIRST_REQUEST_TIMEOUT_MS 30000
 #define FAREWELL_TIMEOUT_MS 1000
@@ -24,7 +26,8 @@ struct direction {
 	char *chunk;
 	const char *unsent;
 	size_t unsent_size;
-	bool ended;
+	bool ended, is_bulk;
+	int pipe[2];           /* Once it is open, the unsent bytes are in it. */
 	struct pollfd waiting; /* Its fd is -1 if it can go on. */
 };
 
@@ -116,6 +119,47 @@ void side_close(struct side *side)
 	close_fd(&side->fd);
 }
 
+static void close_pipe(struct direction *direction)
+{
+	close_fd(&direction->pipe[0]);
+	close_fd(&direction->pipe[1]);
+}
+
+/* A pipe spares two copies, but costs more to make than a short exchange takes. */
+static void open_pipe(struct direction *direction)
+{
+	if (pipe2(direction->pipe, O_CLOEXEC | O_NONBLOCK) == 0 &&
+	    fcntl(direction->pipe[0], F_SETPIPE_SZ, CHUNK_SIZE) < 0)
+		close_pipe(direction);
+}
+
+static ssize_t move(int from, int to, size_t size, ssize_t wait)
+{
+	ssize_t moved = splice(from, NULL, to, NULL, size, SPLICE_F_NONBLOCK);
+
+	return moved >= 0 ? moved : errno == EAGAIN ? wait : BROKEN;
+}
+
+static ssize_t take(struct direction *direction, bool is_read)
+{
+	if (direction->is_bulk && direction->pipe[0] < 0 && !is_read &&
+	    direction->from->tls == NULL)
+		open_pipe(direction);
+	return direction->pipe[1] >= 0
+		       ? move(direction->from->fd, direction->pipe[1], CHUNK_SIZE, WAIT_READ)
+		       : side_read(direction->from, direction->chunk, CHUNK_SIZE);
+}
+
+static ssize_t give(const struct direction *direction)
+{
+	if (direction->unsent_size == 0)
+		return 0;
+	return direction->pipe[0] >= 0
+		       ? move(direction->pipe[0], direction->to->fd, direction->unsent_size,
+			      WAIT_WRITE)
+		       : side_write(direction->to, direction->unsent, direction->unsent_size);
+}
+
 /* Reads once if nothing is unsent, and writes once. Fails if the source broke, or the reader. */
 static int advance(struct direction *direction, struct pump *reading, struct error *err)
 {
@@ -123,7 +167,7 @@ static int advance(struct direction *direction, struct pump *reading, struct err
 	ssize_t outcome;
 
 	if (direction->unsent_size == 0) {
-		outcome = side_read(direction->from, direction->chunk, CHUNK_SIZE);
+		outcome = take(direction, reading != NULL);
 		if (outcome == BROKEN)
 			return error_set(err, ECONNRESET, "the connection broke");
 		direction->ended = outcome == 0;
@@ -137,6 +181,7 @@ static int advance(struct direction *direction, struct pump *reading, struct err
 		/* After a short read from a plain socket, another would only say that it is empty.
 		 */
 		drained = direction->from->tls == NULL && (size_t)outcome < CHUNK_SIZE;
+		direction->is_bulk = (size_t)outcome >= BULK_SIZE;
 		direction->unsent = direction->chunk;
 		direction->unsent_size = (size_t)outcome;
 		if (reading != NULL) {
@@ -151,9 +196,7 @@ static int advance(struct direction *direction, struct pump *reading, struct err
 			direction->unsent_size = reading->to_server.size;
 		}
 	}
-	outcome = direction->unsent_size > 0
-			  ? side_write(direction->to, direction->unsent, direction->unsent_size)
-			  : 0;
+	outcome = give(direction);
 	/* A server that has stopped reading may still have an answer on its way. */
 	direction->ended = outcome == BROKEN;
 	if (is_wait(outcome)) {
@@ -195,8 +238,10 @@ int pump_run(struct pump *pump, struct error *err)
 {
 	/* A thread keeps its chunks. Only the pages that traffic has touched cost memory. */
 	static _Thread_local char *chunks;
-	struct direction up = { &pump->client, &pump->server, .waiting.fd = -1 },
-			 down = { &pump->server, &pump->client, .waiting.fd = -1 };
+	struct direction up = { &pump->client, &pump->server, .pipe = { -1, -1 },
+				.waiting.fd = -1 },
+			 down = { &pump->server, &pump->client, .pipe = { -1, -1 },
+				  .waiting.fd = -1 };
 	int64_t deadline = clock_ms() + FIRST_REQUEST_TIMEOUT_MS;
 	int result = 0, timeout_ms;
 
@@ -220,5 +265,7 @@ int pump_run(struct pump *pump, struct error *err)
 			     : pump->server.fd >= 0             ? -1
 								: clock_left(deadline);
 	} while (wait_for_either(&up, &down, timeout_ms));
+	close_pipe(&up);
+	close_pipe(&down);
 	return result;
 }

@@ -15,6 +15,7 @@
 #include "egress/client.h"
 #include "egress/dns.h"
 #include "egress/gate.h"
+#include "egress/inject.h"
 #include "egress/knowledge.h"
 #include "egress/names.h"
 #include "egress/upstream.h"
@@ -89,7 +90,7 @@ static void *work(void *context)
 static void exit_if_idle(void)
 {
 	pthread_mutex_lock(&pool.mutex);
-	if (pool.busy == 0 && clock_ms() > pool.last_used + IDLE_EXIT_MS)
+	if (pool.busy == 0 && clock_ms() > pool.last_used + IDLE_EXIT_MS && !inject_keeps_outputs())
 		_exit(0);
 	pthread_mutex_unlock(&pool.mutex);
 }

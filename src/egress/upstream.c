@@ -61,7 +61,9 @@ static int reach_proxy(const char *proxy, struct error *err)
 				 "the host's proxy is not an http:// URL; correct the setting "
 				 "network.proxy");
 	result = error_set(err, ENOENT, "cannot resolve the host's proxy, %s", url.host);
-	getaddrinfo(url.host, NULL, &(struct addrinfo){ .ai_socktype = SOCK_STREAM }, &found);
+	if (getaddrinfo(url.host, NULL, &(struct addrinfo){ .ai_socktype = SOCK_STREAM }, &found) !=
+	    0)
+		return result;
 	for (const struct addrinfo *at = found; at != NULL && result < 0; at = at->ai_next) {
 		char address[NI_MAXHOST];
 

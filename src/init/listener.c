@@ -51,7 +51,7 @@ static void release_listener(struct resource *resource)
 	else if (listener == agents)
 		unlink(INIT_AGENT_SOCKET);
 	if (listener->is_agent)
-		DL_DELETE(agents, listener);
+		DL_DELETE(agents, listener); /* NOLINT(*NullDereference): it is listed. */
 	for (size_t i = 0; i < MAX_SOCKETS; i++)
 		loop_close(&listener->sockets[i].source);
 	free(listener);

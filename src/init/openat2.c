@@ -13,8 +13,8 @@ static bool creates_nothing(const struct seccomp_notif *call)
 {
 	struct open_how how;
 	struct iovec ours = { &how, sizeof(how) };
-	struct iovec theirs = { (void *)call->data.args[2],
-				sizeof(how) }; /* NOLINT(performance-no-int-to-ptr) */
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr): it is the caller's address. */
+	struct iovec theirs = { (void *)call->data.args[2], sizeof(how) };
 
 	return process_vm_readv((pid_t)call->pid, &ours, 1, &theirs, 1, 0) == sizeof(how) &&
 	       !(how.flags & O_CREAT) && (how.flags & O_TMPFILE) != O_TMPFILE;

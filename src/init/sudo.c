@@ -139,7 +139,9 @@ static bool parse(int argc, char **argv, struct request *request)
 
 static void set_variables(const struct request *request, const struct passwd *user)
 {
-	setenv("SUDO_USER", getenv("USER") != NULL ? getenv("USER") : "agent", 1);
+	const char *caller = getenv("USER");
+
+	setenv("SUDO_USER", caller != NULL ? caller : "agent", 1);
 	putenv(xprintf("SUDO_UID=%u", getuid()));
 	putenv(xprintf("SUDO_GID=%u", getgid()));
 	setenv("USER", user->pw_name, 1);
@@ -176,7 +178,7 @@ int sudo_main(int argc, char **argv)
 	}
 	while (optind < argc)
 		strlist_add(&command, argv[optind++]);
-	if (result == 0) {
+	if (result == 0 && command.count > 0) {
 		execvp(command.items[0], command.items);
 		error_errno(&err, "%s", command.items[0]);
 	}

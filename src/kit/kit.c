@@ -14,6 +14,11 @@
 
 #define GIT_TIMEOUT_MS 300000
 
+/* Under a git hook, those variables would point git at the user's own repository. */
+static const char fetch_script[] =
+	"unset $(git rev-parse --local-env-vars); cd \"$1\"; git init -q\n"
+	"git fetch -q --depth 1 -- \"$2\" \"$3\"; git checkout -q FETCH_HEAD";
+
 static bool is_one_of(const char *text, const char *first, const char *second)
 {
 	return text != NULL && (streq(text, first) || streq(text, second));
@@ -99,12 +104,8 @@ static int check_out(const char *source, struct kit *kit, struct error *err)
 	top = path_resolve(kit->checkout.path);
 	joined = xprintf("%s/%s", top, dir);
 	kit->dir = path_normalise(joined);
-	/* Under a git hook, these variables would point git at the user's own repository. */
 	return run_git(
-		(char *[]){ "sh", "-ec",
-			    "unset $(git rev-parse --local-env-vars); cd \"$1\"; git init -q; git "
-			    "fetch -q --depth 1 -- \"$2\" \"$3\"; git checkout -q FETCH_HEAD",
-			    "sh", top, url, (char *)ref, NULL },
+		(char *[]){ "sh", "-ec", (char *)fetch_script, "sh", top, url, (char *)ref, NULL },
 		err);
 }
 

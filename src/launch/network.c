@@ -53,6 +53,8 @@ static void add_certificates(const struct layout *layout, struct plan *plan)
 	/* A copy, since packages rewrite it. */
 	if (layout_has(layout, "/etc/ssl/certs/java"))
 		plan_add(plan, STEP_COPY, java, FURNISH_JAVA_STORE, 0);
+	else
+		plan_add(plan, STEP_BIND, java, FURNISH_JAVA_STORE, STEP_READ_ONLY);
 	set_each(plan,
 		 "SSL_CERT_FILE CURL_CA_BUNDLE GIT_SSL_CAINFO REQUESTS_CA_BUNDLE PIP_CERT "
 		 "NODE_EXTRA_CA_CERTS CARGO_HTTP_CAINFO",

@@ -24,6 +24,27 @@ int sandbox_not_found(const char *name, struct error *err)
 			    "create it with: sbx create --name %s shell .", name);
 }
 
+void sandbox_writable_dirs(const struct sandbox *sandbox, struct strlist *dirs)
+{
+	for (size_t i = 0; i < sandbox->workspace_count; i++)
+		if (!sandbox->workspaces[i].read_only)
+			strlist_add(dirs, sandbox->workspaces[i].source);
+}
+
+void sandboxes_writable_dirs(struct strlist *dirs)
+{
+	cleanup_strlist struct strlist names = { 0 };
+	struct error ignored;
+
+	dirs_list_sandboxes(&names, &ignored);
+	strlist_foreach(name, &names) {
+		cleanup_sandbox struct sandbox sandbox = { 0 };
+
+		sandbox_load(*name, &sandbox, &ignored);
+		sandbox_writable_dirs(&sandbox, dirs);
+	}
+}
+
 void sandbox_add_workspace(struct sandbox *sandbox, const char *source, const char *target,
 			   bool read_only)
 {

@@ -6,6 +6,7 @@
 #include "config/host_env.h"
 #include "policy/resource.h"
 #include "policy/service.h"
+#include "sandbox/record.h"
 #include "sandbox/scoped.h"
 #include "sandbox/scratch.h"
 
@@ -135,14 +136,15 @@ int secrets_check_value(char *value, struct error *err)
 int secrets_run_command(const char *command, char **value, struct error *err)
 {
 	cleanup_scratch struct scratch dir = SCRATCH_NONE;
-	cleanup_free char *search = host_env_get("PATH");
-	cleanup_free char *assignment =
-		xprintf("PATH=%s", search != NULL ? search : "/usr/bin:/bin");
+	cleanup_strlist struct strlist writable = { 0 };
+	cleanup_free char *assignment = NULL;
 	cleanup_free char *home = xprintf("HOME=%s", dirs_home());
 	cleanup_buffer struct buffer output = { 0 };
 	cleanup_buffer struct buffer errors = { 0 };
 	int result = scratch_make(&dir, err);
 
+	sandboxes_writable_dirs(&writable);
+	assignment = host_env_search_path(&writable);
 	if (result == 0)
 		result = process_capture((char *[]){ "env", "-i", "-C", dir.path, assignment, home,
 						     "/bin/sh", "-c", (char *)command, NULL },

@@ -21,7 +21,8 @@
  *   placeholder  what the sandbox has in its place
  *   variables    where it has that
  *   targets      [{host, header, format, username}]: where the value may go. Without a header it
- *                may go in any. With a format or a username the header is set outright.
+ *                may go in any that is named like a credential. With a format or a username the
+ * header is set outright.
  */
 int secrets_load(const char *sandbox, json_t **secrets, struct error *err);
 /*

@@ -4,13 +4,26 @@
 #include <unistd.h>
 
 #include "base/buffer.h"
+#include "base/path.h"
 #include "config/host_env.h"
+#include "sandbox/record.h"
 
 static const char *const system_bundles[] = {
 	"/etc/ssl/certs/ca-certificates.crt",
 	"/etc/pki/tls/certs/ca-bundle.crt",
 	"/etc/ssl/ca-bundle.pem",
 };
+
+static bool is_writable_inside(const char *path)
+{
+	cleanup_strlist struct strlist writable = { 0 };
+	cleanup_free char *real = path_resolve(path);
+
+	/* The usual place is spared the reading of every record at each start. */
+	if (!path_contains("/etc/ssl", real))
+		sandboxes_writable_dirs(&writable);
+	return path_in_any(&writable, real);
+}
 
 void trust_sources(struct strlist *paths)
 {
@@ -23,7 +36,8 @@ void trust_sources(struct strlist *paths)
 	strlist_foreach(variable, &variables) {
 		cleanup_free char *path = host_env_get(*variable);
 
-		if (path != NULL && path[0] == '/' && !strlist_contains(paths, path))
+		if (path != NULL && path[0] == '/' && !strlist_contains(paths, path) &&
+		    !is_writable_inside(path))
 			strlist_add(paths, path);
 	}
 }
