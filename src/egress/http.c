@@ -166,10 +166,11 @@ static const char *framing_fault(const http_parser *parser, const struct http_re
 	if (has_body(request) && parser->upgrade)
 		return "a request of this kind has no body";
 	/* A proxy further on drops whatever headers Connection names. */
-	for (size_t i = 0; i < request->names.count && request->names.items[i] != NULL; i++)
-		if (strcasecmp(request->names.items[i], "connection") == 0 &&
-		    (strcasestr(request->values.items[i], "content-length") != NULL ||
-		     strcasestr(request->values.items[i], "transfer-encoding") != NULL))
+	strlist_foreach(value, &request->values)
+		if (strcasecmp(request->names.items[value - request->values.items], "connection") ==
+			    0 &&
+		    (strcasestr(*value, "content-length") != NULL ||
+		     strcasestr(*value, "transfer-encoding") != NULL))
 			return "Connection names a header that frames it";
 	return NULL;
 }
