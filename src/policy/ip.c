@@ -43,7 +43,7 @@ struct in6_addr ip_mask(const struct in6_addr *address, int prefix)
 
 	for (int i = 0; i < 16; i++, prefix -= 8)
 		if (prefix < 8)
-			masked.s6_addr[i] &= prefix <= 0 ? 0 : (uint8_t)(0xff00 >> prefix);
+			masked.s6_addr[i] &= (uint8_t)(prefix <= 0 ? 0 : 0xff00 >> prefix);
 	return masked;
 }
 
