@@ -16,11 +16,11 @@ def new_key(box, name, kind="ssh-ed25519"):
 
 
 def wrong_known_hosts(box, host="demo.sbx"):
-    """A known_hosts file with another key of the right type."""
-    kind = known_hosts(box).read_text().split()[1]
-    key = new_key(box, "impostor", kind).with_suffix(".pub").read_text().strip()
+    """A known_hosts file with another key of each of the server's types."""
+    kinds = [line.split()[1] for line in known_hosts(box).read_text().splitlines()]
+    keys = [new_key(box, f"impostor-{kind}", kind).with_suffix(".pub") for kind in kinds]
     path = box.root / "wrong_known_hosts"
-    path.write_text(f"{host} {key}\n")
+    path.write_text("".join(f"{host} {key.read_text()}" for key in keys))
     return path
 
 
