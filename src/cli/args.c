@@ -134,6 +134,15 @@ void args_values(const struct args *args, const char *flag, struct strlist *valu
 			strlist_add(values, args->flag_values.items[i]);
 }
 
+void args_items(const struct args *args, const char *flag, struct strlist *items)
+{
+	cleanup_strlist struct strlist lists = { 0 };
+
+	args_values(args, flag, &lists);
+	strlist_foreach(list, &lists)
+		strlist_split(items, *list, ", ");
+}
+
 void args_free(struct args *args)
 {
 	strlist_free(&args->operands);

@@ -62,6 +62,8 @@ bool args_has(const struct args *args, const char *flag);
 /* The last value given, or NULL. */
 const char *args_value(const struct args *args, const char *flag);
 void args_values(const struct args *args, const char *flag, struct strlist *values);
+/* The same for a flag whose values are lists, separated by commas or spaces. */
+void args_items(const struct args *args, const char *flag, struct strlist *items);
 /* Adds where to find the command's help, and returns -EINVAL. */
 int args_misuse(const struct command *command, struct error *err);
 void args_free(struct args *args);

@@ -18,13 +18,12 @@ static int check_link(const char *link, const char *leads_to, struct error *err)
 	dirs_list_sandboxes(&names, &ignored);
 	strlist_foreach(name, &names) {
 		cleanup_sandbox struct sandbox sandbox = { 0 };
+		cleanup_strlist struct strlist writable = { 0 };
 
 		sandbox_load(*name, &sandbox, &ignored);
-		for (size_t i = 0; i < sandbox.workspace_count; i++) {
-			const struct workspace *mount = &sandbox.workspaces[i];
-
-			if (!mount->read_only && path_contains(mount->source, link) &&
-			    !path_contains(mount->source, leads_to))
+		sandbox_writable_dirs(&sandbox, &writable);
+		strlist_foreach(dir, &writable) {
+			if (path_contains(*dir, link) && !path_contains(*dir, leads_to))
 				return error_remedy(err,
 						    error_set(err, EPERM,
 							      "%s is a link out of the workspace "

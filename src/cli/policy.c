@@ -19,13 +19,9 @@
 /* Every command but init starts with the word `network`, as Docker's do. */
 static int read_resources(const struct args *args, struct strlist *resources, struct error *err)
 {
-	cleanup_strlist struct strlist given = { 0 };
-
 	for (size_t i = 1; i < args->operands.count; i++)
-		strlist_add(&given, args->operands.items[i]);
-	args_values(args, "resource", &given);
-	strlist_foreach(list, &given)
-		strlist_split(resources, *list, ", ");
+		strlist_split(resources, args->operands.items[i], ", ");
+	args_items(args, "resource", resources);
 	if (streq(args->operands.items[0], "network") && resources->count > 0)
 		return manage_check_scope(args, err);
 	error_set(err, EINVAL, "expected the word network, and then a host");

@@ -220,12 +220,9 @@ static int lend_skills(const char *mode, const struct kit *agent, struct sandbox
 
 static int add_own_rules(const struct args *args, const char *name, bool allow, struct error *err)
 {
-	cleanup_strlist struct strlist lists = { 0 };
 	cleanup_strlist struct strlist resources = { 0 };
 
-	args_values(args, allow ? "allow-network" : "deny-network", &lists);
-	strlist_foreach(list, &lists)
-		strlist_split(&resources, *list, ", ");
+	args_items(args, allow ? "allow-network" : "deny-network", &resources);
 	return resources.count > 0 ? rules_add(name, &resources, allow, RULES_LOCAL, err) : 0;
 }
 

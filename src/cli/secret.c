@@ -62,7 +62,6 @@ static int run_set(const struct args *args, struct error *err)
 static int run_set_custom(const struct args *args, struct error *err)
 {
 	const char *variable = args_value(args, "env"), *chosen = args_value(args, "placeholder");
-	cleanup_strlist struct strlist lists = { 0 };
 	cleanup_strlist struct strlist hosts = { 0 };
 	cleanup_free char *random = text_random_id();
 	cleanup_free char *placeholder =
@@ -70,9 +69,7 @@ static int run_set_custom(const struct args *args, struct error *err)
 	json_auto_t *secret = json_pack("{s:s?, s:[s?], s:[]}", "placeholder", placeholder,
 					"variables", variable, "targets");
 
-	args_values(args, "host", &lists);
-	strlist_foreach(list, &lists)
-		strlist_split(&hosts, *list, ", ");
+	args_items(args, "host", &hosts);
 	if (hosts.count == 0 || variable == NULL || !secrets_is_variable(variable) ||
 	    service_find(variable) != NULL) {
 		error_set(err, EINVAL,
