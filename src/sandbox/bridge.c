@@ -7,6 +7,7 @@
 #include "base/lock.h"
 #include "base/text.h"
 #include "config/invocation.h"
+#include "config/log.h"
 
 #define PID_BITS 23
 #define STOP_GRACE_MS 1000
@@ -41,6 +42,18 @@ int bridge_start_agent(const char *name, struct error *err)
 
 	strlist_add(&bridge.argv, name);
 	return invocation_run_detached(&bridge, NULL, err);
+}
+
+/* A port that something else has taken meanwhile must not lock the user out of the sandbox. */
+void bridge_start_all(struct sandbox *sandbox)
+{
+	struct error err;
+
+	for (size_t i = 0; i < sandbox->port_count; i++)
+		if (bridge_start_port(sandbox->name, &sandbox->ports[i], &err) < 0)
+			log_line("%s: %s", sandbox->name, err.message);
+	if (sandbox->ssh_agent && bridge_start_agent(sandbox->name, &err) < 0)
+		log_line("%s: %s", sandbox->name, err.message);
 }
 
 struct search {

@@ -16,6 +16,8 @@
 /* Fills in a host port of 0. */
 int bridge_start_port(const char *name, struct port *port, struct error *err);
 int bridge_start_agent(const char *name, struct error *err);
+/* For a sandbox that has just started. A failure is only logged. */
+void bridge_start_all(struct sandbox *sandbox);
 /* These return once the port is free. */
 void bridge_stop_port(const char *name, const struct port *port);
 void bridge_stop_all(const char *name);
