@@ -11,6 +11,17 @@
 #define RECORD_FILE "sandbox.json"
 #define RECORD_VERSION 1
 
+const char *const strategy_names[] = { "none", "clone", "worktree", "cow", "copy", "auto" };
+
+enum strategy strategy_named(const char *name)
+{
+	enum strategy strategy = STRATEGY_NONE;
+
+	while (strategy < STRATEGY_COUNT && !streq(strategy_names[strategy], name))
+		strategy++;
+	return strategy;
+}
+
 char *sandbox_path(const char *name, const char *file)
 {
 	cleanup_free char *lower = text_lower(name);
@@ -66,6 +77,7 @@ void sandbox_remove_workspace(struct sandbox *sandbox, size_t index)
 {
 	free(sandbox->workspaces[index].source);
 	free(sandbox->workspaces[index].target);
+	free(sandbox->workspaces[index].alias);
 	remove_item(sandbox->workspaces, sizeof(struct workspace), index,
 		    &sandbox->workspace_count);
 }
@@ -79,6 +91,13 @@ void sandbox_add_port(struct sandbox *sandbox, const struct port *port)
 void sandbox_remove_port(struct sandbox *sandbox, size_t index)
 {
 	remove_item(sandbox->ports, sizeof(struct port), index, &sandbox->port_count);
+}
+
+static char *optional_string(const json_t *object, const char *key)
+{
+	const char *value = json_string_value(json_object_get(object, key));
+
+	return value != NULL ? xstrdup(value) : NULL;
 }
 
 static bool read_mounts(json_t *mounts, struct sandbox *sandbox)
@@ -95,8 +114,23 @@ static bool read_mounts(json_t *mounts, struct sandbox *sandbox)
 		    source[0] != '/' || target[0] != '/')
 			return false;
 		sandbox_add_workspace(sandbox, source, target, read_only);
+		sandbox->workspaces[i].alias = optional_string(mount, "alias");
 	}
 	return true;
+}
+
+static bool read_strategy(const json_t *record, struct sandbox *sandbox)
+{
+	const char *name = json_string_value(json_object_get(record, "strategy"));
+
+	sandbox->strategy = name != NULL ? strategy_named(name) : STRATEGY_NONE;
+	sandbox->copy_dir = optional_string(record, "copy_dir");
+	sandbox->runner = optional_string(record, "runner");
+	sandbox->writable_git = json_is_true(json_object_get(record, "writable_git"));
+	return document_to_strings(json_object_get(record, "protected"), &sandbox->protected) &&
+	       (sandbox->strategy == STRATEGY_NONE ||
+		(sandbox->strategy < STRATEGY_AUTO && sandbox->workspace_count > 0 &&
+		 sandbox->copy_dir != NULL && sandbox->copy_dir[0] == '/'));
 }
 
 static bool read_ports(json_t *ports, struct sandbox *sandbox)
@@ -123,7 +157,6 @@ static bool read_record(json_t *record, struct sandbox *sandbox)
 {
 	const char *name, *id, *agent, *created_at, *workdir, *template_id = NULL;
 	int ssh_agent, strict, temporary, pids;
-	const json_t *agent_files = json_object_get(record, "agent_files");
 	json_int_t memory;
 
 	if (json_unpack(record, "{s:s, s:s, s:s, s:s, s:s, s?s, s:b, s:b, s:b, s:{s:I, s:F, s:i}}",
@@ -138,14 +171,14 @@ static bool read_record(json_t *record, struct sandbox *sandbox)
 	sandbox->created_at = xstrdup(created_at);
 	sandbox->workdir = xstrdup(workdir);
 	sandbox->template_id = template_id != NULL ? xstrdup(template_id) : NULL;
-	sandbox->agent_files =
-		json_is_string(agent_files) ? xstrdup(json_string_value(agent_files)) : NULL;
+	sandbox->agent_files = optional_string(record, "agent_files");
 	sandbox->ssh_agent = ssh_agent;
 	sandbox->strict = strict;
 	sandbox->temporary = temporary;
 	sandbox->limits.memory = (uint64_t)memory;
 	sandbox->limits.pids = (unsigned)pids;
 	return read_mounts(json_object_get(record, "mounts"), sandbox) &&
+	       read_strategy(record, sandbox) &&
 	       read_ports(json_object_get(record, "ports"), sandbox) &&
 	       document_to_strings(json_object_get(record, "entrypoint"), &sandbox->entrypoint) &&
 	       document_to_strings(json_object_get(record, "startup"), &sandbox->startup) &&
@@ -180,9 +213,10 @@ json_t *sandbox_mounts_to_json(const struct sandbox *sandbox)
 	for (size_t i = 0; i < sandbox->workspace_count; i++) {
 		const struct workspace *mount = &sandbox->workspaces[i];
 
-		if (json_array_append_new(mounts, json_pack("{s:s, s:s, s:b}", "source",
+		if (json_array_append_new(mounts, json_pack("{s:s, s:s, s:b, s:s*}", "source",
 							    mount->source, "target", mount->target,
-							    "read_only", mount->read_only)) < 0)
+							    "read_only", mount->read_only, "alias",
+							    mount->alias)) < 0)
 			return NULL;
 	}
 	return json_incref(mounts);
@@ -216,7 +250,7 @@ int sandbox_save(const struct sandbox *sandbox, const char *dir, struct error *e
 					      : sandbox_path(sandbox->name, RECORD_FILE);
 	json_auto_t *record = json_pack(
 		"{s:s, s:s, s:s, s:s, s:s, s:s*, s:b, s:b, s:b, s:o, s:o, s:o, s:o, s:o, s:o, s:o, "
-		"s:o, s:o, s:o, s:s*}",
+		"s:o, s:o, s:o, s:s*, s:s, s:s*, s:s*, s:b, s:o}",
 		"name", sandbox->name, "id", sandbox->id, "agent", sandbox->agent, "created_at",
 		sandbox->created_at, "workdir", sandbox->workdir, "template", sandbox->template_id,
 		"ssh_agent", sandbox->ssh_agent, "strict", sandbox->strict, "temporary",
@@ -228,7 +262,10 @@ int sandbox_save(const struct sandbox *sandbox, const char *dir, struct error *e
 		document_from_strings(&sandbox->host_path), "entrypoint",
 		document_from_strings(&sandbox->entrypoint), "startup",
 		document_from_strings(&sandbox->startup), "made_with",
-		document_from_strings(&sandbox->made_with), "agent_files", sandbox->agent_files);
+		document_from_strings(&sandbox->made_with), "agent_files", sandbox->agent_files,
+		"strategy", strategy_names[sandbox->strategy], "copy_dir", sandbox->copy_dir,
+		"runner", sandbox->runner, "writable_git", sandbox->writable_git, "protected",
+		document_from_strings(&sandbox->protected));
 
 	if (record == NULL)
 		return error_remedy(
@@ -253,6 +290,9 @@ void sandbox_free(struct sandbox *sandbox)
 	free(sandbox->workdir);
 	free(sandbox->template_id);
 	free(sandbox->agent_files);
+	free(sandbox->copy_dir);
+	free(sandbox->runner);
+	strlist_free(&sandbox->protected);
 	strlist_free(&sandbox->entrypoint);
 	strlist_free(&sandbox->startup);
 	strlist_free(&sandbox->made_with);

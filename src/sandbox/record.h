@@ -23,7 +23,23 @@ struct workspace {
 	char *source; /* On the host, free of links. */
 	char *target;
 	bool read_only;
+	char *alias; /* The path through links by which the user named it, or NULL. */
 };
+
+/* How the first workspace is given. All but the first make it private. */
+enum strategy {
+	STRATEGY_NONE,
+	STRATEGY_CLONE,
+	STRATEGY_WORKTREE,
+	STRATEGY_COW,
+	STRATEGY_COPY,
+	STRATEGY_AUTO, /* Only ever asked for. */
+	STRATEGY_COUNT,
+};
+
+extern const char *const strategy_names[STRATEGY_COUNT];
+/* STRATEGY_COUNT for an unknown name. */
+enum strategy strategy_named(const char *name);
 
 /* 0 is no limit. */
 struct limits {
@@ -52,7 +68,12 @@ struct sandbox {
 	struct strlist entrypoint; /* What `run` starts. Empty for a shell. */
 	struct strlist startup;    /* Shell commands, for every start. */
 	struct strlist made_with;  /* FLAG=VALUE, so that the same `run` line attaches again. */
+	struct strlist protected;  /* Host paths that it can neither change nor rename. */
+	enum strategy strategy;
+	char *copy_dir; /* Where a private workspace is kept, or NULL. */
+	char *runner;   /* The process_identity() of the `run --rm` that will remove it, or NULL. */
 	struct limits limits;
+	bool writable_git;
 	bool ssh_agent;
 	bool strict;
 	bool temporary; /* Made by `run --rm`, so no other `run` attaches to it. */
