@@ -28,9 +28,10 @@ static void add_flags(struct parser *parser, const struct flag *flags)
 	for (; flags != NULL && flags->name != NULL; flags++) {
 		parser->options[parser->count] = (struct option){
 			.name = flags->name,
-			.has_arg = flags->value != NULL     ? required_argument
-				   : flags->refusal != NULL ? optional_argument
-							    : no_argument,
+			.has_arg = flags->value != NULL ? required_argument
+				   : flags->refusal != NULL || flags->may_have_value
+					   ? optional_argument
+					   : no_argument,
 			.val = FIRST_LONG_FLAG + (int)parser->count,
 		};
 		parser->flags[parser->count++] = flags;
@@ -77,7 +78,7 @@ static int parse_flags(const struct parser *parser, int argc, char **argv, struc
 				"%s", flag->refusal);
 		} else {
 			strlist_add(&args->flag_names, flag->name);
-			strlist_add(&args->flag_values, flag->value != NULL ? optarg : "");
+			strlist_add(&args->flag_values, optarg != NULL ? optarg : "");
 		}
 		at = optind;
 	}

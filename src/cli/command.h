@@ -13,6 +13,7 @@ struct flag {
 	const char *value;   /* Its placeholder in the help. NULL if the flag takes none. */
 	const char *help;    /* NULL hides the flag. */
 	const char *refusal; /* For a flag of Docker's sbx that we lack: what to do instead. */
+	bool may_have_value; /* Without a `value`: it also takes --NAME=VALUE. */
 };
 
 #define FLAG_FORCE(text)                                                                           \

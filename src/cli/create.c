@@ -1,7 +1,6 @@
 #include <stdio.h>
 
 #include "cli/manage.h"
-#include "cli/output.h"
 #include "cli/recipe.h"
 
 static int run(const struct args *args, struct error *err)
@@ -9,7 +8,6 @@ static int run(const struct args *args, struct error *err)
 	cleanup_sandbox struct sandbox sandbox = { 0 };
 	const struct strlist *operands = &args->operands;
 	const char *name = args_value(args, "name");
-	cleanup_free char *host = NULL;
 	int result = recipe_begin(operands->items[0], operands->items + 1, operands->count - 1,
 				  &sandbox, err);
 
@@ -20,13 +18,8 @@ static int run(const struct args *args, struct error *err)
 		return result;
 	printf("Sandbox '%s' created\n", sandbox.name);
 	fflush(stdout);
-	if (args_has(args, "no-progress"))
-		return 0;
-	host = manage_host_name(sandbox.name);
-	if (host != NULL)
-		output_note("Connect with: ssh %s", host);
-	else
-		output_note("Connect with: sbx setup ssh && ssh %s.sbx", sandbox.name);
+	if (!args_has(args, "no-progress"))
+		manage_hint_ssh(sandbox.name);
 	return 0;
 }
 

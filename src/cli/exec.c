@@ -1,5 +1,6 @@
+#include "cli/exec.h"
+
 #include "cli/attach.h"
-#include "cli/variables.h"
 #include "sandbox/record.h"
 
 /* There is one group for each user, so a :GROUP adds nothing. */
@@ -52,18 +53,7 @@ const struct command cmd_exec = {
 	.example = "sbx exec -it demo bash",
 	.flags =
 		(const struct flag[]){
-			{ "interactive", 'i', .help = "Pass our standard input on" },
-			{ "tty", 't', .help = "Give the command a terminal" },
-			{ "workdir", 'w', "DIR",
-			  .help = "Start here; a relative path is in the workspace" },
-			FLAGS_VARIABLES,
-			{ "user", 'u', "USER", .help = "Run as this user, as sudo -u does" },
-			{ "detach", 'd',
-			  .refusal = "start it in the background inside: sbx exec NAME setsid -f "
-				     "sh -c 'COMMAND >log 2>&1'" },
-			{ "detach-keys",
-			  .refusal = "run tmux in the sandbox to leave a program and come back" },
-			{ "privileged", .refusal = "a sandbox never has the host's privileges" },
+			FLAGS_EXEC,
 			{ 0 },
 		},
 	.min_operands = 2,

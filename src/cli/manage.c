@@ -81,6 +81,23 @@ char *manage_host_name(const char *name)
 	return alias != NULL ? name_to_host(alias, lower) : NULL;
 }
 
+void manage_hint_ssh(const char *name)
+{
+	cleanup_free char *host = manage_host_name(name);
+
+	if (host != NULL)
+		output_note("Connect with: ssh %s", host);
+	else
+		output_note("Connect with: sbx setup ssh && ssh %s.sbx", name);
+}
+
+int manage_check_removal(const char *name, struct error *err)
+{
+	int result = manage_check_exists(name, err);
+
+	return result < 0 ? result : sandbox_check_idle(name, "remove", err);
+}
+
 int manage_confirm_removal(const struct args *args, const struct strlist *names, struct error *err)
 {
 	cleanup_free char *list = strlist_join(names, ", ");
@@ -91,8 +108,7 @@ int manage_confirm_removal(const struct args *args, const struct strlist *names,
 	if (args_has(args, "force") || names->count == 0)
 		return 0;
 	strlist_foreach(name, names)
-		if ((result = manage_check_exists(*name, err)) < 0 ||
-		    (result = sandbox_check_idle(*name, "remove", err)) < 0)
+		if ((result = manage_check_removal(*name, err)) < 0)
 			return result;
 	return output_confirm(args, question, err);
 }

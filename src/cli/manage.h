@@ -12,14 +12,16 @@
 /* Checks --sandbox, if it was given, and notes how the host reaches the network. */
 int manage_check_scope(const struct args *args, struct error *err);
 int manage_start(const char *name, struct error *err);
-/* Fails with ENOTEMPTY, and lists it, if removing the sandbox would lose work. */
-int manage_check_work(const char *name, struct error *err);
+/* Fails unless the sandbox exists, is idle, and has no work to lose, which it lists. */
+int manage_check_removal(const char *name, struct error *err);
 /* Fails in the same way without `force`. With it, commits are saved first. */
 int manage_remove(const char *name, bool force, struct error *err);
 /* Fails unless the name is valid and the sandbox exists, even if its record is damaged. */
 int manage_check_exists(const char *name, struct error *err);
 /* The sandbox's host name under `sbx setup ssh`, allocated, or NULL before that. */
 char *manage_host_name(const char *name);
+/* Tells the user how to connect. */
+void manage_hint_ssh(const char *name);
 /* Updates our ssh config, and warns if that fails. */
 void manage_refresh_ssh(void);
 

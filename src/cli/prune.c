@@ -1,26 +1,9 @@
+#include "base/duration.h"
 #include "base/text.h"
 #include "cli/manage.h"
 #include "cli/output.h"
 #include "config/dirs.h"
 #include "sandbox/lifecycle.h"
-
-/* "90m" or "1h30m", in seconds. */
-static bool read_duration(const char *text, double *seconds)
-{
-	static const char units[] = "smhd";
-	static const double lengths[] = { 1, 60, 3600, 86400 };
-
-	for (*seconds = 0; strspn(text, "0123456789") > 0;) {
-		char *unit;
-		double count = strtod(text, &unit);
-
-		if (*unit == '\0' || strchr(units, *unit) == NULL)
-			return false;
-		*seconds += count * lengths[strchr(units, *unit) - units];
-		text = unit + 1;
-	}
-	return *text == '\0' && *seconds < 1e12;
-}
 
 static int read_filter(const char *filter, time_t *until, struct error *err)
 {
@@ -29,14 +12,14 @@ static int read_filter(const char *filter, time_t *until, struct error *err)
 	const char *rest = value != NULL ? strptime(value, "%Y-%m-%dT%H:%M:%S%z", &parts) : NULL;
 	long offset = parts.tm_gmtoff;
 	unsigned long number;
-	double seconds;
+	int64_t milliseconds;
 
 	if (rest != NULL && *rest == '\0')
 		*until = timegm(&parts) - offset;
 	else if (value != NULL && text_to_number(value, INT64_MAX, &number))
 		*until = (time_t)number;
-	else if (value != NULL && value[0] != '\0' && read_duration(value, &seconds))
-		*until = time(NULL) - (time_t)seconds;
+	else if (value != NULL && duration_parse(value, &milliseconds))
+		*until = time(NULL) - (time_t)(milliseconds / 1000);
 	else
 		return error_remedy(err, error_set(err, EINVAL, "invalid filter '%s'", filter),
 				    "write until=24h, until=2027-01-31T00:00:00Z, or a Unix time");

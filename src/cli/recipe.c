@@ -37,15 +37,27 @@ static bool has_target(const struct sandbox *sandbox, const char *target)
 	return false;
 }
 
-int recipe_add_mount(struct sandbox *sandbox, const char *text, struct error *err)
+/* The path as the user's shell shows it, if that differs from the real one. Allocated, or NULL. */
+static char *alias_of(const char *typed, const char *real)
 {
-	struct mount_spec spec = mount_parse(text);
-	cleanup_free char *typed = spec.source;
-	cleanup_free char *target = spec.target;
+	const char *here = getenv("PWD");
+	cleanup_free char *joined =
+		xprintf("%s/%s", typed[0] != '/' && here != NULL ? here : "", typed);
+	cleanup_free char *alias = path_normalise(joined);
+	cleanup_free char *resolved = path_resolve(alias);
+
+	return streq(resolved, real) && !streq(alias, real) && text_is_printable(alias)
+		       ? xstrdup(alias)
+		       : NULL;
+}
+
+int recipe_add_path(struct sandbox *sandbox, const char *typed, const char *target, bool read_only,
+		    struct error *err)
+{
 	cleanup_free char *expanded = dirs_expand_home(typed);
 	cleanup_free char *real = NULL;
 	int result = host_path_resolve(expanded, true, &real, err);
-	struct workspace mount = { real, target != NULL ? target : real, spec.read_only };
+	struct workspace mount = { real, target != NULL ? (char *)target : real, read_only };
 	struct stat status;
 
 	if (result < 0)
@@ -54,7 +66,7 @@ int recipe_add_mount(struct sandbox *sandbox, const char *text, struct error *er
 		return error_remedy(
 			err, error_errno(err, "cannot use %s as a workspace", typed),
 			"give PATH[:TARGET][:ro], where PATH exists and TARGET is absolute");
-	if (!S_ISDIR(status.st_mode) && !(S_ISREG(status.st_mode) && spec.read_only))
+	if (!S_ISDIR(status.st_mode) && !(S_ISREG(status.st_mode) && read_only))
 		return error_remedy(err,
 				    error_set(err, ENOTDIR,
 					      "cannot use %s as a workspace: it is not a directory",
@@ -66,8 +78,20 @@ int recipe_add_mount(struct sandbox *sandbox, const char *text, struct error *er
 		return error_set(err, EEXIST, "something is already mounted at %s", mount.target);
 	if (sandbox->workspace_count == MAX_MOUNTS)
 		return error_set(err, E2BIG, "a sandbox has at most %d mounts", MAX_MOUNTS);
-	sandbox_add_workspace(sandbox, real, mount.target, spec.read_only);
+	sandbox_add_workspace(sandbox, real, mount.target, read_only);
+	if (target == NULL)
+		sandbox->workspaces[sandbox->workspace_count - 1].alias = alias_of(expanded, real);
 	return 0;
+}
+
+int recipe_add_mount(struct sandbox *sandbox, const char *text, struct error *err)
+{
+	struct mount_spec spec = mount_parse(text);
+	int result = recipe_add_path(sandbox, spec.source, spec.target, spec.read_only, err);
+
+	free(spec.source);
+	free(spec.target);
+	return result;
 }
 
 int recipe_begin(const char *agent, char *const *specs, size_t spec_count, struct sandbox *sandbox,
@@ -228,14 +252,15 @@ static int add_own_rules(const struct args *args, const char *name, bool allow, 
 
 /* Its rules are in place before anything runs in it. */
 static int bring_up(const struct args *args, const struct kits *kits, const struct sandbox *sandbox,
-		    struct error *err)
+		    recipe_hook *prepare, void *context, struct error *err)
 {
 	cleanup_strlist struct strlist ports = { 0 };
 	int result;
 
 	if ((result = add_own_rules(args, sandbox->name, false, err)) < 0 ||
 	    (result = add_own_rules(args, sandbox->name, true, err)) < 0 ||
-	    (result = kits_grant(kits, sandbox->name, err)) < 0)
+	    (result = kits_grant(kits, sandbox->name, err)) < 0 ||
+	    (prepare != NULL && (result = prepare(sandbox, context, err)) < 0))
 		return result;
 	if (sandbox->ssh_agent)
 		bridge_note_agent(sandbox->name, true);
@@ -246,7 +271,7 @@ static int bring_up(const struct args *args, const struct kits *kits, const stru
 }
 
 static int create_from(const struct args *args, const struct kits *kits, struct sandbox *sandbox,
-		       struct error *err)
+		       recipe_hook *prepare, void *context, struct error *err)
 {
 	cleanup_strlist struct strlist writable = { 0 };
 	struct error ignored;
@@ -259,7 +284,7 @@ static int create_from(const struct args *args, const struct kits *kits, struct 
 	    (result = kit_setup_agent(&kits->items[0], sandbox, err)) < 0 ||
 	    (result = store(args, sandbox, err)) < 0)
 		return result;
-	if ((result = bring_up(args, kits, sandbox, err)) < 0)
+	if ((result = bring_up(args, kits, sandbox, prepare, context, err)) < 0)
 		manage_remove(sandbox->name, true, &ignored);
 	else
 		manage_refresh_ssh();
@@ -282,19 +307,34 @@ void recipe_fixed_flags(const struct args *args, struct strlist *given)
 	}
 }
 
+static int begin_creation(const struct args *args, struct error *err)
+{
+	progress_set_sink(args_has(args, "no-progress") ? PROGRESS_NOWHERE : PROGRESS_STDERR);
+	return dirs_prepare_state(err);
+}
+
+int recipe_create_with(const struct args *args, const struct kits *kits, struct sandbox *sandbox,
+		       recipe_hook *prepare, void *context, struct error *err)
+{
+	struct args merged;
+	int result = begin_creation(args, err);
+
+	if (result < 0)
+		return result;
+	recipe_fixed_flags(args, &sandbox->made_with);
+	kits_merge_flags(kits, args, &merged);
+	result = create_from(&merged, kits, sandbox, prepare, context, err);
+	args_free(&merged);
+	return result;
+}
+
 int recipe_create(const struct args *args, struct sandbox *sandbox, struct error *err)
 {
 	cleanup_kits struct kits kits = { 0 };
-	struct args merged;
 	int result;
 
-	progress_set_sink(args_has(args, "no-progress") ? PROGRESS_NOWHERE : PROGRESS_STDERR);
-	if ((result = dirs_prepare_state(err)) < 0 ||
+	if ((result = begin_creation(args, err)) < 0 ||
 	    (result = kits_choose(args, sandbox->agent, &kits, err)) < 0)
 		return result;
-	recipe_fixed_flags(args, &sandbox->made_with);
-	kits_merge_flags(&kits, args, &merged);
-	result = create_from(&merged, &kits, sandbox, err);
-	args_free(&merged);
-	return result;
+	return recipe_create_with(args, &kits, sandbox, NULL, NULL, err);
 }

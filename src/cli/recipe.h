@@ -1,6 +1,7 @@
 /* What `create` and `run` share: from flags and settings to a new, running sandbox. */
 #pragma once
 
+#include "cli/kits.h"
 #include "cli/variables.h"
 #include "sandbox/record.h"
 
@@ -55,9 +56,17 @@ int recipe_begin(const char *agent, char *const *specs, size_t spec_count, struc
 char *recipe_default_name(const struct sandbox *sandbox);
 /* Adds the rest to a sandbox that has its name, and creates it. A failure leaves nothing. */
 int recipe_create(const struct args *args, struct sandbox *sandbox, struct error *err);
+/* Runs once the record and its rules are stored, before anything starts in the sandbox. */
+typedef int recipe_hook(const struct sandbox *sandbox, void *context, struct error *err);
+/* The same, with kits that have been approved. `prepare` may be NULL. */
+int recipe_create_with(const struct args *args, const struct kits *kits, struct sandbox *sandbox,
+		       recipe_hook *prepare, void *context, struct error *err);
 
 /* Adds FLAG=VALUE for each of FLAGS_FIXED that was given. */
 void recipe_fixed_flags(const struct args *args, struct strlist *given);
 
 /* Adds a mount from PATH[:TARGET][:ro]. */
 int recipe_add_mount(struct sandbox *sandbox, const char *text, struct error *err);
+/* The same from its parts. `target` may be NULL. */
+int recipe_add_path(struct sandbox *sandbox, const char *typed, const char *target, bool read_only,
+		    struct error *err);

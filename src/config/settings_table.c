@@ -123,6 +123,12 @@ const struct setting setting_table[SETTING_COUNT] = {
 		.initial = "false",
 		.description = "Whether events record whole commands, which can hold secrets",
 	},
+	[SETTING_REMEMBER_COMMANDS] = {
+		.key = "env.rememberHostCommands",
+		.type = SETTING_BOOL,
+		.initial = "false",
+		.description = "Whether sbx env runs host commands that you approved without asking again",
+	},
 	[SETTING_TOOLCHAINS] = {
 		.key = "sandbox.toolchains",
 		.type = SETTING_BOOL,

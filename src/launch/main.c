@@ -24,18 +24,6 @@
 #include "sandbox/guard.h"
 #include "sandbox/lifecycle.h"
 
-/* A port that something else has taken meanwhile must not lock the user out of the sandbox. */
-static void start_bridges(struct sandbox *sandbox)
-{
-	struct error err;
-
-	for (size_t i = 0; i < sandbox->port_count; i++)
-		if (bridge_start_port(sandbox->name, &sandbox->ports[i], &err) < 0)
-			log_line("%s: %s", sandbox->name, err.message);
-	if (sandbox->ssh_agent && bridge_start_agent(sandbox->name, &err) < 0)
-		log_line("%s: %s", sandbox->name, err.message);
-}
-
 static int launch(const struct layout *layout, struct error *err)
 {
 	struct plan plan = { 0 };
@@ -78,7 +66,7 @@ static int start(const char *name, struct error *err)
 			err);
 	if (result < 0)
 		return result;
-	start_bridges(&sandbox);
+	bridge_start_all(&sandbox);
 	startup_run(&sandbox);
 	return 0;
 }

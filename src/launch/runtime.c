@@ -8,6 +8,7 @@
 #include "config/dirs.h"
 #include "launch/base.h"
 #include "sandbox/furnish.h"
+#include "sandbox/mcp.h"
 #include "sandbox/protocol.h"
 
 #define SYSTEM_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/usr/games"
@@ -78,6 +79,7 @@ static void add_programs(const struct layout *layout, struct plan *plan)
 	lend_file(plan, init, INIT_PROGRAM);
 	plan_add(plan, STEP_SYMLINK, INIT_PROGRAM, INIT_SUDO, 0);
 	plan_add(plan, STEP_SYMLINK, INIT_PROGRAM, INIT_COPY, 0);
+	plan_add(plan, STEP_SYMLINK, INIT_PROGRAM, MCP_PROGRAM, 0);
 	plan_add(plan, STEP_DIRECTORY, "", "/run/lock", 0);
 	if (layout_has(layout, "/usr/bin/dpkg"))
 		lend_file(plan, dpkg, FURNISH_DPKG);
