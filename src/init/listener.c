@@ -88,6 +88,16 @@ static struct listener *new_listener(struct client *client, uint32_t id)
 	return listener;
 }
 
+static int listen_at_path(const char *path)
+{
+	cleanup_free char *dir = path_parent(path);
+	int fd = socket_listen(dir, path_last(path));
+
+	if (fd >= 0)
+		chmod(path, 0600);
+	return fd;
+}
+
 int listener_start(struct client *client, const struct message *request, struct error *err)
 {
 	struct listener *listener = new_listener(client, request->id);
@@ -97,7 +107,9 @@ int listener_start(struct client *client, const struct message *request, struct 
 
 	message_strings(request, INIT_FIELD_ADDRESS, &addresses);
 	for (size_t i = 0; i < size_min(addresses.count, MAX_SOCKETS); i++) {
-		int fd = address_listen(addresses.items[i], port);
+		const char *address = addresses.items[i];
+		int fd =
+			address[0] == '/' ? listen_at_path(address) : address_listen(address, port);
 
 		/* Only the first address must work: a kernel may lack IPv6. */
 		if (fd < 0 && i == 0) {
@@ -117,13 +129,11 @@ int listener_start(struct client *client, const struct message *request, struct 
 
 int listener_start_agent(struct client *client, const struct message *request, struct error *err)
 {
-	cleanup_free char *dir = path_parent(INIT_AGENT_SOCKET);
-	int fd = agents == NULL ? socket_listen(dir, path_last(INIT_AGENT_SOCKET)) : -1;
+	int fd = agents == NULL ? listen_at_path(INIT_AGENT_SOCKET) : -1;
 	struct listener *listener;
 
 	if (agents == NULL && fd < 0)
 		return error_errno(err, "cannot listen on " INIT_AGENT_SOCKET);
-	chmod(INIT_AGENT_SOCKET, 0600);
 	listener = new_listener(client, request->id);
 	listener->is_agent = true;
 	listener->sockets[0].source.fd = fd;

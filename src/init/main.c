@@ -14,10 +14,12 @@
 #include "base/process.h"
 #include "base/socket.h"
 #include "init/copy.h"
+#include "init/mcp.h"
 #include "init/openat2.h"
 #include "init/program.h"
 #include "init/spawn.h"
 #include "init/sudo.h"
+#include "sandbox/mcp.h"
 #include "sandbox/protocol.h"
 
 static bool stopping;
@@ -63,6 +65,8 @@ int main(int argc, char **argv)
 		return sudo_main(argc, argv);
 	if (argc > 0 && streq(argv[0], INIT_COPY))
 		return copy_main(argc, argv);
+	if (argc > 0 && streq(path_last(argv[0]), path_last(MCP_PROGRAM)))
+		return mcp_main(argc, argv);
 	if (argc != 2 || getpid() != 1) {
 		fputs("sbx-init is run by sbx-launch\n", stderr);
 		return 2;
