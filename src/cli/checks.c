@@ -76,7 +76,8 @@ static int check_mounts_of(const char *name, struct error *err)
 
 	if (root < 0 || sandbox_load(name, &sandbox, &ignored) < 0)
 		return 0;
-	for (size_t i = 0; i < sandbox.workspace_count; i++)
+	/* A private workspace, which comes first, is never the host's directory. */
+	for (size_t i = sandbox.strategy != STRATEGY_NONE; i < sandbox.workspace_count; i++)
 		if (is_replaced(root, &sandbox.workspaces[i]))
 			return error_remedy(err,
 					    error_set(err, ESTALE,
