@@ -1,7 +1,10 @@
-"""What is measured of the way out of a sandbox: curl against nginx, through each proxy."""
+"""What is measured of the way out of a sandbox: a client against nginx, through each proxy."""
 
 import getpass
 import shutil
+import socket
+from functools import partial
+from pathlib import Path
 
 import ssh_rows
 from ground import Argv, Site, end, free_port, is_listening, wait_until
@@ -13,7 +16,8 @@ TINYPROXY, SQUID, DIRECT, QUIET = "tinyproxy", "squid", "no proxy", "sbx, no dow
 SANDBOXES = {SBX: "bench", RULES: "ruled", TRANSPARENT: "bench"}
 PORTS = {SBX: 65128, RULES: 65128}
 REQUESTS = 1000
-NGINX = """daemon off; master_process off; pid nginx.pid; error_log stderr; events {{}}
+LARGE = ssh_rows.LARGE_MIB << 20
+NGINX = """daemon off; pid nginx.pid; error_log stderr; events {{}}
 http {{ access_log off; sendfile on; keepalive_requests 100000; client_body_temp_path .;
   proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
   server {{ listen 127.0.0.1:{http}; listen 127.0.0.1:{tls} ssl; root .;
@@ -44,7 +48,11 @@ def start_servers(site: Site) -> None:
     (site.work / "tiny.conf").write_text(
         f"Port {PORTS[TINYPROXY]}\nListen 127.0.0.1\nMaxClients 1024\nLogLevel Critical\n"
     )
-    site.start(["nginx", "-e", "stderr", "-p", site.work, "-c", "nginx.conf"])
+    # Where BBR is the default, nginx's pacing timers would be charged to whoever reads from it.
+    with socket.create_server(("127.0.0.1", PORTS["http"])) as listener:
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, b"reno")
+        nginx: Argv = ["nginx", "-e", "/dev/null", "-p", site.work, "-c", "nginx.conf"]
+        site.start(["env", f"NGINX={listener.fileno()};", *nginx], pass_fds=[listener.fileno()])
     site.start(["squid", "-N", "-n", "bench", "-f", "squid.conf"])
     site.start(["tinyproxy", "-d", "-c", "tiny.conf"])
     wait_until(lambda: all(is_listening(PORTS[name]) for name in ("tls", TINYPROXY, SQUID)))
@@ -54,46 +62,52 @@ def prepare(site: Site) -> None:
     start_servers(site)
     # sbx trusts no certificate in a folder that a sandbox can write.
     site.env["SSL_CERT_FILE"] = str(shutil.copy(site.work / "tls.crt", site.home))
-    site.output(["sbx", "policy", "allow", "network", "localhost"])
+    site.output(["sbx", "policy", "allow", "network", "localhost,127.0.0.1"])
     secret = ["--host", f"localhost:{PORTS['tls']}", "--env", "KEY", "--command", "echo real"]
     site.output(["sbx", "secret", "set-custom", "--placeholder", "placeholder", *secret])
     site.output(["sbx", "create", "--name", "ruled", "shell", site.work])
     rules = [f"{'*.' * (number % 2)}host{number}.test" for number in range(10_000)]
     site.output(["sbx", "policy", "allow", "network", "--sandbox", "ruled", *rules])
-    for subject in (SBX, RULES, TRANSPARENT, TINYPROXY, SQUID):
-        site.output(["sh", "-c", '"$@" | cmp - large', "sh", *curl(subject, "http", "large")])
+    site.output(["cc", "-O2", "-pthread", "-o", "fetch", Path(__file__).with_name("fetch.c")])
+    (site.work / "x").write_text("x")
+    # Comparing would cost as much as the transfer, so the timed runs only count the large file.
+    for subject in EVERY:
+        site.output(fetch(site, subject, "large", LARGE, 1, 1, "large"))
 
 
-def curl(subject: str, scheme: str, path: str, *options: str) -> Argv:
-    host = "host.docker.internal" if subject == TRANSPARENT else "localhost"
-    route = ["--noproxy", "*"]
-    if subject in PORTS:
-        route = ["--noproxy", "", "--proxytunnel", "-x", f"127.0.0.1:{PORTS[subject]}"]
-    inside = ["sbx", "exec", SANDBOXES[subject]] if subject in SANDBOXES else []
-    url = f"{'https' if scheme == 'tls' else 'http'}://{host}:{PORTS[scheme]}/{path}"
-    return [*inside, "curl", "-4fsS", "--fail-early", *route, *options, url]
+def placed(subject: str) -> Argv:
+    return ["sbx", "exec", SANDBOXES[subject]] if subject in SANDBOXES else []
+
+
+def fetch(site: Site, subject: str, *job: object) -> Argv:
+    """The job is as in fetch.c, from PATH on. An address spares the peers a look-up."""
+    host = "host.docker.internal" if subject == TRANSPARENT else "127.0.0.1"
+    words = [site.work / "fetch", PORTS.get(subject, 0), host, PORTS["http"], *job]
+    return [*placed(subject), *map(str, words)]
 
 
 def throughput(site: Site, subject: str) -> float:
-    return ssh_rows.LARGE_MIB / site.seconds(curl(subject, "http", "large", "-o", "/dev/null"))
+    return ssh_rows.LARGE_MIB / float(site.output(fetch(site, subject, "large", LARGE, 1, 1)))
 
 
-def connections(site: Site, subject: str) -> float:
-    argv = curl(subject, "http", f"tiny?[1-{REQUESTS}]", "-H", "Connection: close")
-    return REQUESTS / site.seconds(argv)
+def connections(clients: int, site: Site, subject: str) -> float:
+    argv = fetch(site, subject, "tiny", 1, REQUESTS // clients, clients, "x")
+    return REQUESTS / float(site.output(argv))
 
 
 def keyed_request(site: Site, subject: str) -> float:
     """The server refuses any but the real key, which only the sandbox's curl lacks."""
     header = f"X-Key: {'placeholder' if subject in SANDBOXES else 'real'}"
-    argv = curl(subject, "tls", f"keyed?[1-{REQUESTS}]", "-H", header)
+    proxy = f"127.0.0.1:{PORTS[subject]}" if subject in PORTS else ""
+    curl = ["curl", "-4fsS", "--fail-early", "--noproxy", "", "-x", proxy, "-H", header]
+    argv = [*placed(subject), *curl, f"https://localhost:{PORTS['tls']}/keyed?[1-{REQUESTS}]"]
     return 1e6 * site.seconds(argv) / REQUESTS
 
 
 def echo_beside_download(site: Site, subject: str) -> float:
     if subject == QUIET:
         return ssh_rows.echo(site, SBX)
-    download = site.start(curl(SBX, "http", "large?[1-1000]", "-o", "/dev/null"))
+    download = site.start(fetch(site, SBX, "large", LARGE, 1000, 1))
     try:
         return ssh_rows.echo(site, SBX)
     finally:
@@ -103,7 +117,8 @@ def echo_beside_download(site: Site, subject: str) -> float:
 EVERY = [SBX, RULES, TRANSPARENT, TINYPROXY, SQUID, DIRECT]
 ROWS = [
     Row("Tunnel throughput", "MiB/s", EVERY, throughput),
-    Row("New tunnels", "1/s", EVERY, connections),
+    Row("New tunnels, one at a time", "1/s", EVERY, partial(connections, 1)),
+    Row("New tunnels, 8 at a time", "1/s", EVERY, partial(connections, 8)),
     Row("Kept-alive HTTPS request with a secret", "µs", [SBX, RULES, DIRECT], keyed_request),
     Row("Keystroke echo beside a download", "µs", [SBX, QUIET], echo_beside_download),
 ]
