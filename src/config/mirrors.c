@@ -2,6 +2,7 @@
 
 #include <glob.h>
 #include <regex.h>
+#include <unistd.h>
 
 #include "base/document.h"
 #include "base/file.h"
@@ -25,19 +26,21 @@ static const struct manager {
 	const char *host_names; /* Variables of the host's that do the same. */
 	const char *variables;  /* What passes the first on to a sandbox. */
 	const char *question;   /* A command that prints the default, where none is set. */
+	const char *programs;   /* It needs one of these. */
 } managers[] = {
 	{ "/etc/apt/sources.list /etc/apt/sources.list.d/*.list /etc/apt/sources.list.d/*.sources",
 	  "^(deb|URIs:)" },
 	{ "/etc/apt/mirrors/*", "^http" },
-	{ NPM_FILES, "^registry *=", HOST_ENV_NPM, "NPM_CONFIG_REGISTRY",
-	  "npm config get registry" },
+	{ NPM_FILES, "^registry *=", HOST_ENV_NPM, "NPM_CONFIG_REGISTRY", "npm config get registry",
+	  "npm" },
 	{ NPM_FILES, "^@[^:]*:registry *=" },
 	{ PIP_FILES, "^index[-_]url", HOST_ENV_PIP, "PIP_INDEX_URL UV_DEFAULT_INDEX" },
 	{ "~/.condarc ~/.mambarc ~/.config/conda/.condarc /etc/conda/.condarc",
 	  "^(- |channel_alias|channels|default_channels)" },
 	{ "", "",
 	  .question = "conda config --show channel_alias default_channels || micromamba config "
-		      "list -a channel_alias default_channels" },
+		      "list -a channel_alias default_channels",
+	  .programs = "conda micromamba" },
 };
 
 /* A password may hold any character, so all before the last @ goes, unless that starts an npm
@@ -108,12 +111,33 @@ static void read_settings(const struct manager *manager, struct strlist *urls)
 	}
 }
 
+static bool has_any(const char *programs)
+{
+	cleanup_free char *assignment = host_env_search_path(NULL);
+	cleanup_strlist struct strlist dirs = { 0 };
+	cleanup_strlist struct strlist names = { 0 };
+
+	strlist_split(&dirs, assignment + strlen("PATH="), ":");
+	strlist_split(&names, programs, " ");
+	strlist_foreach(dir, &dirs) {
+		strlist_foreach(name, &names) {
+			cleanup_free char *path = xprintf("%s/%s", *dir, *name);
+
+			if (access(path, X_OK) == 0)
+				return true;
+		}
+	}
+	return false;
+}
+
 /* In /, where no project's settings lie. These programs are slow, so an answer is kept. */
-static void ask_default(const char *question, const struct strlist *untrusted, struct strlist *urls)
+static void ask_default(const struct manager *manager, mirrors_dir_lister *list_untrusted,
+			struct strlist *urls)
 {
 	cleanup_free char *path = state_path(DEFAULTS_FILE);
-	cleanup_free char *assignment = host_env_search_path(untrusted);
-	char *argv[] = { "env", "-C", "/", assignment, "/bin/sh", "-c", (char *)question, NULL };
+	cleanup_strlist struct strlist untrusted = { 0 };
+	cleanup_free char *assignment = NULL;
+	char *question = (char *)manager->question;
 	cleanup_buffer struct buffer answer = { 0 };
 	cleanup_buffer struct buffer errors = { 0 };
 	json_auto_t *known = NULL;
@@ -121,22 +145,26 @@ static void ask_default(const char *question, const struct strlist *untrusted, s
 
 	if (document_load(path, DEFAULTS_VERSION, &known, &ignored) < 0)
 		known = json_object();
-	if (document_to_strings(json_object_get(known, question), urls) && urls->count > 0)
+	if ((document_to_strings(json_object_get(known, question), urls) && urls->count > 0) ||
+	    !has_any(manager->programs))
 		return;
-	process_capture(argv, ASK_TIMEOUT_MS, &answer, &errors, &ignored);
+	list_untrusted(&untrusted);
+	assignment = host_env_search_path(&untrusted);
+	process_capture((char *[]){ "env", "-C", "/", assignment, "/bin/sh", "-c", question, NULL },
+			ASK_TIMEOUT_MS, &answer, &errors, &ignored);
 	add_urls(buffer_string(&answer), urls);
 	json_object_set_new(known, question, document_from_strings(urls));
 	document_save(path, DEFAULTS_VERSION, known, &ignored);
 }
 
-void mirrors_list(const struct strlist *untrusted, struct strlist *resources)
+void mirrors_list(mirrors_dir_lister *list_untrusted, struct strlist *resources)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(managers); i++) {
 		cleanup_strlist struct strlist urls = { 0 };
 
 		read_settings(&managers[i], &urls);
 		if (urls.count == 0 && managers[i].question != NULL)
-			ask_default(managers[i].question, untrusted, &urls);
+			ask_default(&managers[i], list_untrusted, &urls);
 		strlist_foreach(text, &urls) {
 			cleanup_url struct url url = { 0 };
 			cleanup_free char *resource =

@@ -88,7 +88,7 @@ static int tunnel(struct client *client, struct error *err)
 	const struct passage *passage = &client->passage;
 	int result;
 
-	if (!inject_applies(passage->host, passage->port))
+	if (!passage->has_secret)
 		return pump_run(&client->pump, err);
 	if (tls_accept(&client->pump.client, passage->host, err) < 0)
 		return -ECONNRESET;
@@ -181,8 +181,7 @@ static int serve_connect(struct client *client, struct error *err)
 /* Looks at how the connection starts, without taking anything from it. */
 static bool peek(int fd, char *start, size_t room, int timeout_ms)
 {
-	return recv(fd, start, room - 1, MSG_PEEK) > 0 ||
-	       (fd_wait(fd, POLLIN, timeout_ms) != 0 && recv(fd, start, room - 1, MSG_PEEK) > 0);
+	return fd_wait(fd, POLLIN, timeout_ms) != 0 && recv(fd, start, room - 1, MSG_PEEK) > 0;
 }
 
 static int serve_proxy(struct client *client, struct error *err)

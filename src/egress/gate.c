@@ -6,14 +6,10 @@
 #include <utlist.h>
 
 #include "base/address.h"
-#include "base/document.h"
-#include "base/logfile.h"
-#include "base/text.h"
-#include "base/url.h"
+#include "egress/inject.h"
+#include "egress/journal.h"
 #include "egress/knowledge.h"
 #include "egress/upstream.h"
-#include "sandbox/egress.h"
-#include "sandbox/record.h"
 #include "sandbox/rules.h"
 
 #define MAX_ADDRESSES 16
@@ -68,29 +64,12 @@ static struct net_query query_of(const char *host, int port, const struct in6_ad
 				   address != NULL && is_own_address(address), port };
 }
 
-static void log_outcome(const struct knowledge *knowledge, const char *kind, const char *host,
-			int port, struct net_verdict verdict, const struct error *refusal)
-{
-	cleanup_free char *path = sandbox_path(knowledge->sandbox, EGRESS_LOG);
-	cleanup_free char *now = text_time(time(NULL));
-	cleanup_free char *authority = url_authority(host, port);
-	json_auto_t *entry = json_pack("{s:i, s:s, s:s, s:s, s:s*, s:s*, s:s*}", "version", 1,
-				       "time", now, "host", authority, "proxy_type", kind, "rule",
-				       verdict.rule != NULL ? verdict.rule->resource.text : NULL,
-				       "reason", refusal != NULL ? refusal->message : NULL, "cure",
-				       refusal != NULL ? refusal->remedy : NULL);
-	cleanup_free char *line = json_dumps(entry, JSON_COMPACT);
-
-	if (line != NULL)
-		logfile_append(path, line);
-}
-
 static int refuse(const struct knowledge *knowledge, const char *kind, const char *host,
 		  const struct net_query *query, struct net_verdict verdict, struct error *err)
 {
 	int result = rules_explain(knowledge->sandbox, query, verdict, err);
 
-	log_outcome(knowledge, kind, host, query->port, verdict, err);
+	journal_add(kind, host, query->port, verdict.rule, err);
 	return result;
 }
 
@@ -200,7 +179,8 @@ int gate_open(struct passage *passage, const char *host, int port, bool is_plain
 	}
 	if (allowed.reason != NET_ALLOWED)
 		return refuse(knowledge, passage->kind, host, &refused, verdict, err);
-	log_outcome(knowledge, passage->kind, host, port, allowed, NULL);
+	journal_add(passage->kind, host, port, allowed.rule, NULL);
+	passage->has_secret = inject_applies(knowledge->secrets, host, port);
 	return result;
 }
 

@@ -12,6 +12,7 @@ struct passage {
 	int port;
 	bool has_address;
 	struct in6_addr address;
+	bool has_secret; /* One may go there, so TLS has to end with us. */
 	/* Set if the socket leads to an upstream proxy that expects plain HTTP requests. */
 	bool speaks_to_proxy;
 	char *proxy_authorization;

@@ -46,14 +46,13 @@ static bool target_matches(const json_t *target, const char *host, int port)
 	return matches;
 }
 
-bool inject_applies(const char *host, int port)
+bool inject_applies(json_t *secrets, const char *host, int port)
 {
-	cleanup_knowledge struct knowledge *knowledge = knowledge_get();
 	json_t *secret, *target;
 	const char *name;
 	size_t i;
 
-	json_object_foreach(knowledge->secrets, name, secret)
+	json_object_foreach(secrets, name, secret)
 		json_array_foreach(json_object_get(secret, "targets"), i, target)
 			if (target_matches(target, host, port))
 				return true;

@@ -234,14 +234,20 @@ static bool wait_for_either(struct direction *up, struct direction *down, int ti
 	return true;
 }
 
+/* TLS may have read ahead. A plain socket seldom has anything yet. */
+static struct pollfd first_wait(const struct side *side)
+{
+	return (struct pollfd){ side->tls != NULL ? -1 : side->fd, POLLIN };
+}
+
 int pump_run(struct pump *pump, struct error *err)
 {
 	/* A thread keeps its chunks. Only the pages that traffic has touched cost memory. */
 	static _Thread_local char *chunks;
 	struct direction up = { &pump->client, &pump->server, .pipe = { -1, -1 },
-				.waiting.fd = -1 },
+				.waiting = first_wait(&pump->client) },
 			 down = { &pump->server, &pump->client, .pipe = { -1, -1 },
-				  .waiting.fd = -1 };
+				  .waiting = first_wait(&pump->server) };
 	int64_t deadline = clock_ms() + FIRST_REQUEST_TIMEOUT_MS;
 	int result = 0, timeout_ms;
 

@@ -5,10 +5,10 @@
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
+#include <sys/epoll.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "base/process.h"
 #include "base/socket.h"
 #include "config/log.h"
@@ -16,6 +16,7 @@
 #include "egress/dns.h"
 #include "egress/gate.h"
 #include "egress/inject.h"
+#include "egress/journal.h"
 #include "egress/knowledge.h"
 #include "egress/names.h"
 #include "egress/upstream.h"
@@ -26,12 +27,12 @@
 #define REVIEW_INTERVAL_MS 250
 
 static struct {
-	pthread_mutex_t turn;  /* Held by the one thread that waits for a connection. */
-	pthread_mutex_t mutex; /* Guards the rest. */
+	pthread_mutex_t mutex;
+	int arrivals; /* The epoll instance on which free threads wait. */
 	int threads, busy;
 	int64_t last_used;
 	const char *sandbox;
-} pool = { PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER };
+} pool = { PTHREAD_MUTEX_INITIALIZER };
 
 static void *work(void *context);
 
@@ -61,6 +62,14 @@ static bool count_busy(int change)
 	return has_room;
 }
 
+/* The next connection wakes one thread: the last to have become free, whose cache is warm. */
+static void await_one(int operation)
+{
+	if (epoll_ctl(pool.arrivals, operation, EGRESS_FD_TCP,
+		      &(struct epoll_event){ .events = EPOLLIN | EPOLLONESHOT }) < 0)
+		_exit(1);
+}
+
 /* A thread counts as busy before it accepts, so we never exit with a connection in hand. */
 static void *work(void *context)
 {
@@ -68,13 +77,12 @@ static void *work(void *context)
 		bool has_room;
 		int fd;
 
-		pthread_mutex_lock(&pool.turn);
-		fd_wait(EGRESS_FD_TCP, POLLIN, -1);
+		if (epoll_wait(pool.arrivals, &(struct epoll_event){ 0 }, 1, -1) != 1)
+			continue;
 		has_room = count_busy(1);
 		fd = socket_accept(EGRESS_FD_TCP);
-		pthread_mutex_unlock(&pool.turn);
+		await_one(EPOLL_CTL_MOD);
 		if (fd >= 0 && has_room) {
-			upstream_keep_alive(fd);
 			client_serve(fd);
 		} else if (fd >= 0) {
 			close(fd);
@@ -107,7 +115,11 @@ noreturn void serve(const char *sandbox)
 	process_limit_files(ULONG_MAX);
 	knowledge_init(sandbox);
 	names_init(sandbox);
+	journal_init(sandbox);
+	upstream_keep_alive(EGRESS_FD_TCP); /* Accepted sockets inherit it. */
 	pool.sandbox = sandbox;
+	pool.arrivals = epoll_create1(EPOLL_CLOEXEC);
+	await_one(EPOLL_CTL_ADD);
 	count_busy(0);
 	for (;;) {
 		struct pollfd watched[] = { { EGRESS_FD_INIT, POLLIN, 0 },

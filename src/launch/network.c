@@ -106,6 +106,9 @@ int network_set_up(const char *hostname, struct message *sockets, struct error *
 	int dns = socket(AF_INET, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), tcp;
 	struct error ignored;
 
+	/* Loopback has no congestion, and a host's BBR would spend a timer on pacing each packet.
+	 */
+	file_write("/proc/sys/net/ipv4/tcp_congestion_control", "reno", &ignored);
 	if (dns < 0 || ioctl(dns, SIOCSIFFLAGS, &loopback) < 0 ||
 	    sethostname(hostname, strlen(hostname)) < 0 ||
 	    bind(dns, (struct sockaddr *)&place, sizeof(place)) < 0 ||

@@ -2,15 +2,36 @@
 
 #include "base/text.h"
 
+#define V4(a, b, c, d, prefix)                                                                     \
+	{                                                                                          \
+		{ .s6_addr = { [10] = 0xff, 0xff, a, b, c, d } }, IP_V4_OFFSET + (prefix)          \
+	}
+#define V6(prefix, ...)                                                                            \
+	{                                                                                          \
+		{ .s6_addr = { __VA_ARGS__ } }, prefix                                             \
+	}
+
 static const struct {
-	const char *network;
+	struct in6_addr network;
 	int prefix;
 } internal_ranges[] = {
-	{ "0.0.0.0", 8 },        { "10.0.0.0", 8 },    { "100.64.0.0", 10 }, { "127.0.0.0", 8 },
-	{ "169.254.0.0", 16 },   { "172.16.0.0", 12 }, { "192.0.0.0", 24 },  { "192.168.0.0", 16 },
-	{ "198.18.0.0", 15 },    { "224.0.0.0", 3 },   { "::", 96 },         { "64:ff9b:1::", 48 },
-	{ "2001::", 32 },        { "fc00::", 7 },      { "fe80::", 9 },      { "ff00::", 8 },
-	{ "168.63.129.16", 32 }, /* Azure's host. */
+	V4(0, 0, 0, 0, 8),
+	V4(10, 0, 0, 0, 8),
+	V4(100, 64, 0, 0, 10),
+	V4(127, 0, 0, 0, 8),
+	V4(169, 254, 0, 0, 16),
+	V4(172, 16, 0, 0, 12),
+	V4(192, 0, 0, 0, 24),
+	V4(192, 168, 0, 0, 16),
+	V4(198, 18, 0, 0, 15),
+	V4(224, 0, 0, 0, 3),
+	V4(168, 63, 129, 16, 32), /* Azure's host. */
+	V6(96, 0),
+	V6(48, 0, 0x64, 0xff, 0x9b, 0, 1),
+	V6(32, 0x20, 0x01),
+	V6(7, 0xfc),
+	V6(9, 0xfe, 0x80),
+	V6(8, 0xff),
 };
 
 struct in6_addr ip_from_v4(uint32_t host_order)
@@ -62,12 +83,10 @@ struct in6_addr ip_unwrap(const struct in6_addr *address)
 bool ip_is_internal(const struct in6_addr *network, int prefix)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(internal_ranges); i++) {
-		int length = internal_ranges[i].prefix +
-			     (strchr(internal_ranges[i].network, '.') != NULL ? IP_V4_OFFSET : 0);
-		struct in6_addr range, masked = ip_mask(network, length);
+		struct in6_addr masked = ip_mask(network, internal_ranges[i].prefix);
 
-		if (prefix >= length && ip_parse(internal_ranges[i].network, &range) &&
-		    IN6_ARE_ADDR_EQUAL(&masked, &range))
+		if (prefix >= internal_ranges[i].prefix &&
+		    IN6_ARE_ADDR_EQUAL(&masked, &internal_ranges[i].network))
 			return true;
 	}
 	return false;

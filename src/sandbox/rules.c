@@ -37,17 +37,14 @@ static int add_preset(const char *name, struct net_rules *rules, struct error *e
 	const struct preset *preset = preset_find(name != NULL ? name : PRESET_DEFAULT, err);
 	cleanup_strlist struct strlist allowed = { 0 };
 	cleanup_strlist struct strlist mirrors = { 0 };
-	cleanup_strlist struct strlist writable = { 0 };
 
 	if (preset == NULL)
 		return -EINVAL;
 	strlist_split(&allowed, preset->allowed, " ");
 	strlist_foreach(resource, &allowed)
 		net_rules_add(rules, *resource, true, preset->name, NULL, err);
-	if (preset->has_mirrors) {
-		sandboxes_writable_dirs(&writable);
-		mirrors_list(&writable, &mirrors);
-	}
+	if (preset->has_mirrors)
+		mirrors_list(sandboxes_writable_dirs, &mirrors);
 	strlist_foreach(resource, &mirrors) {
 		struct net_rule *rule = net_rules_add(rules, *resource, true, "mirror", NULL, err);
 
