@@ -1,12 +1,13 @@
 """A sandbox as a place to work: its writable root, sudo, and the user's own tools."""
 
 import os
+import shutil
 import zipfile
 from pathlib import Path
 
 import pytest
 
-from harness import Instance, read_until
+from harness import PREFIX, Instance, read_until
 
 
 def make_deb(box, name, version, mode=0o755):
@@ -87,6 +88,43 @@ def test_ordinary_programs(box, script, output):
     assert box.inside(script).split() == output.split()
 
 
+SETGID_SCRIPTS = {
+    "chmod": "mkdir made; chmod 2750 made",
+    "by an absolute path": "mkdir made; ln -s $PWD/made link; chmod 2750 $PWD/link",
+    "one that was closed": "mkdir -m 0 made; chmod 2750 made",
+    "cp -a": "mkdir -m 2750 ~/first; cp -a ~/first made",
+    "tar": "mkdir -m 2750 ~/made; tar c -C ~ made | tar xp",
+    "git": "umask 027; git init -q --bare --shared=0640 made",
+    "by descriptor": "mkdir made; python3 -c \"import os; os.fchmod(os.open('made', 0), 0o2750)\"",
+    "in another root": "mkdir made; bwrap --ro-bind / / --bind . /mnt chmod 2750 /mnt/made",
+}
+
+
+@pytest.mark.parametrize("how", ["agent", "sudo", "strict"])
+def test_directories_take_the_setgid_bit(fresh, how):
+    fresh.create("demo", *["--strict"] * (how == "strict"))
+    for name, script in SETGID_SCRIPTS.items():
+        if how != "strict" or "bwrap" not in script:
+            fresh.sbx("exec", "demo", *["sudo"] * (how == "sudo"), "sh", "-ec", script)
+            assert (fresh.project / "made").stat().st_mode & 0o7777 == 0o2750, name
+            fresh.inside("rm -rf made link")
+
+
+@pytest.mark.root
+def test_files_do_not_take_it(box):
+    assert "not permitted" in box.inside("touch file; chmod 2755 file 2>&1", check=False)
+    assert box.inside("sudo chmod 6751 file; stat -c %a file") == "751\n"
+    assert "Read-only" in box.inside("bwrap --ro-bind / / chmod g+s . 2>&1", check=False)
+
+
+def test_sbx_runs_in_a_sandbox(fresh):
+    fresh.sbx("create", "--name", "demo", "shell", ".", f"{PREFIX}:/opt/sbx:ro")
+    script = """mkdir -p root/bin work; cp /bin/busybox root/bin/sh; export SBX_HOME=$PWD/sbx
+        /opt/sbx/bin/sbx create --name inner -t ./root shell work >&2
+        /opt/sbx/bin/sbx exec inner sh -c 'echo $SANDBOX_NAME'"""
+    assert fresh.inside(script) == "inner\n"
+
+
 def test_exec_as_another_user(box):
     assert box.sbx("exec", "-u", "root", "demo", "id", "-u").stdout == "0\n"
     assert box.sbx("exec", "-u", "1000:1000", "demo", "id", "-un").stdout == "agent\n"
@@ -142,6 +180,7 @@ def plant_tools(box):
         ".nvm/versions/node/v9.1.0/bin/node",
         ".nvm/versions/node/v20.1.0/bin/node",
         ".cargo/bin/cargo",
+        ".rustup/toolchains/stable/bin/rustc",
         ".pyenv/shims/pyenv-tool",
         ".pyenv/versions/3/bin/python",
         ".local/bin/uv",
@@ -169,9 +208,10 @@ def test_toolchains(fresh):
     (fresh.project / "python").symlink_to(fresh.home / ".local/share/uv/python/3/bin/python")
     fresh.setup()
     fresh.create()
-    script = f"node; cargo; pyenv-tool; uv; go; zig; {fresh.project}/python"
+    script = f"node; cargo; pyenv-tool; uv; go; zig; {fresh.project}/python; "
+    script += f"{fresh.home}/.rustup/toolchains/stable/bin/rustc"
     said = fresh.inside(script)
-    assert "v20.1.0" in said and len(said.split()) == 7
+    assert "v20.1.0" in said and len(said.split()) == 8
     assert (
         fresh.ssh("demo.sbx", script).stdout
         == fresh.ssh("-T", "demo.sbx", input=script).stdout
@@ -186,6 +226,18 @@ def test_toolchains(fresh):
     fresh.sbx("settings", "set", "sandbox.toolchains", "false")
     fresh.create("bare")
     assert fresh.inside(f"ls {fresh.home} 2>/dev/null || echo none", name="bare") == "none\n"
+
+
+def test_a_virtual_environment_works_on_both_sides(fresh):
+    python = fresh.home / ".pyenv/versions/3/bin/python3"
+    python.parent.mkdir(parents=True)
+    shutil.copy("/usr/bin/python3", python)
+    fresh.run([python, "-m", "venv", "--without-pip", ".venv"])
+    assert (fresh.project / ".venv/bin/python").resolve() == python
+    fresh.create()
+    fresh.inside("cd .venv/lib/*/site-packages; echo 'print(42)' >made_up.py")
+    script = ".venv/bin/python -m made_up"
+    assert fresh.inside(script) == fresh.run(script.split()).stdout == "42\n"
 
 
 def test_settings_for_new_sandboxes(fresh):

@@ -15,10 +15,11 @@
 #include "base/socket.h"
 #include "init/copy.h"
 #include "init/mcp.h"
-#include "init/openat2.h"
 #include "init/program.h"
 #include "init/spawn.h"
+#include "init/su.h"
 #include "init/sudo.h"
+#include "init/supervisor.h"
 #include "sandbox/mcp.h"
 #include "sandbox/protocol.h"
 
@@ -59,13 +60,16 @@ int main(int argc, char **argv)
 {
 	struct source listener = { .fd = INIT_LISTENER_FD, .ready = on_connection };
 	struct source signals = { .ready = on_signal };
+	const char *name = argc > 0 ? path_last(argv[0]) : "";
 	sigset_t all;
 
-	if (argc > 0 && streq(path_last(argv[0]), path_last(INIT_SUDO)))
+	if (streq(name, path_last(INIT_SUDO)))
 		return sudo_main(argc, argv);
+	if (streq(name, "su") || streq(name, "runuser"))
+		return su_main(argc, argv);
 	if (argc > 0 && streq(argv[0], INIT_COPY))
 		return copy_main(argc, argv);
-	if (argc > 0 && streq(path_last(argv[0]), path_last(MCP_PROGRAM)))
+	if (streq(name, path_last(MCP_PROGRAM)))
 		return mcp_main(argc, argv);
 	if (argc != 2 || getpid() != 1) {
 		fputs("sbx-init is run by sbx-launch\n", stderr);
@@ -84,7 +88,7 @@ int main(int argc, char **argv)
 	loop_init();
 	loop_watch(&listener, EPOLLIN);
 	loop_watch(&signals, EPOLLIN);
-	openat2_supervise(INIT_SECCOMP_FD);
+	supervisor_start(INIT_SECCOMP_FD);
 	while (!stopping)
 		loop_turn(-1);
 	loop_close(&listener);

@@ -3,11 +3,9 @@
 #include <getopt.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
-#include <pwd.h>
 #include <sched.h>
 #include <stdio.h>
 #include <sys/prctl.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -19,10 +17,6 @@
 #define ALLOW BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)
 #define LOAD(field) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))
 #define PRETEND_CALL(call) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1), PRETEND
-/* These leave the filter, so they need not put the call's number back. */
-#define PRETEND_SETUID_MODE(call, mode)                                                            \
-	BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 4), LOAD(args[mode]),                         \
-		BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, S_ISUID | S_ISGID, 0, 1), PRETEND, ALLOW
 
 /* Raw BPF, since init is static. The sandbox's own filter has already refused other ABIs. */
 static const struct sock_filter pretend_ids[] = {
@@ -42,24 +36,6 @@ static const struct sock_filter pretend_ids[] = {
 	PRETEND_CALL(SYS_setgroups),
 	ALLOW,
 };
-
-/* A sandbox that root started may not set these bits, and dpkg would give up on such a file. */
-static const struct sock_filter pretend_modes[] = {
-	LOAD(nr),
-#ifdef SYS_chmod
-	PRETEND_SETUID_MODE(SYS_chmod, 1),
-#endif
-	PRETEND_SETUID_MODE(SYS_fchmod, 1),
-	PRETEND_SETUID_MODE(SYS_fchmodat, 2),
-	ALLOW,
-};
-
-static int add_filter(const struct sock_filter *filter, size_t length)
-{
-	struct sock_fprog program = { (unsigned short)length, (struct sock_filter *)filter };
-
-	return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program);
-}
 
 /* Not getpwnam(), which would load the sandbox's shared libraries into a static program. */
 static const struct passwd *find_user(const char *name)
@@ -81,7 +57,7 @@ static int become(const struct passwd *user, struct error *err)
 {
 	cleanup_free char *uid_map = xprintf("%u %u 1", user->pw_uid, geteuid());
 	cleanup_free char *gid_map = xprintf("%u %u 1", user->pw_gid, getegid());
-	bool modes_refused = fchmod(-1, S_ISUID) < 0 && errno == EPERM;
+	struct sock_fprog filter = { ARRAY_SIZE(pretend_ids), (struct sock_filter *)pretend_ids };
 	int result;
 
 	if (user->pw_uid == geteuid())
@@ -92,10 +68,23 @@ static int become(const struct passwd *user, struct error *err)
 	if ((result = file_write("/proc/self/uid_map", uid_map, err)) < 0 ||
 	    (result = file_write("/proc/self/gid_map", gid_map, err)) < 0)
 		return result;
-	if (add_filter(pretend_ids, ARRAY_SIZE(pretend_ids)) < 0 ||
-	    (modes_refused && add_filter(pretend_modes, ARRAY_SIZE(pretend_modes)) < 0))
+	if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) < 0)
 		return error_errno(err, "cannot become %s", user->pw_name);
 	return 0;
+}
+
+int sudo_become(const char *name, const struct passwd **user, struct error *err)
+{
+	*user = find_user(name);
+	return *user != NULL ? become(*user, err) : error_set(err, ENOENT, "unknown user %s", name);
+}
+
+void sudo_name_user(const struct passwd *user, bool with_home)
+{
+	setenv("USER", user->pw_name, 1);
+	setenv("LOGNAME", user->pw_name, 1);
+	if (with_home)
+		setenv("HOME", user->pw_dir, 1);
 }
 
 struct request {
@@ -137,17 +126,13 @@ static bool parse(int argc, char **argv, struct request *request)
 	return option != '?' && (optind < argc || request->shell || request->only_check);
 }
 
-static void set_variables(const struct request *request, const struct passwd *user)
+static void name_caller(void)
 {
 	const char *caller = getenv("USER");
 
 	setenv("SUDO_USER", caller != NULL ? caller : "agent", 1);
 	putenv(xprintf("SUDO_UID=%u", getuid()));
 	putenv(xprintf("SUDO_GID=%u", getgid()));
-	setenv("USER", user->pw_name, 1);
-	setenv("LOGNAME", user->pw_name, 1);
-	if (!request->keep_home)
-		setenv("HOME", user->pw_dir, 1);
 }
 
 int sudo_main(int argc, char **argv)
@@ -162,11 +147,10 @@ int sudo_main(int argc, char **argv)
 		fputs(USAGE, stderr);
 		return 1;
 	}
-	user = find_user(request.user);
-	if (user != NULL)
-		set_variables(&request, user);
-	result = user != NULL ? become(user, &err)
-			      : error_set(&err, ENOENT, "unknown user %s", request.user);
+	name_caller();
+	result = sudo_become(request.user, &user, &err);
+	if (result == 0)
+		sudo_name_user(user, !request.keep_home);
 	if (result == 0 && request.only_check)
 		return 0;
 	if (result == 0 && request.shell) {

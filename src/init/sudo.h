@@ -5,4 +5,12 @@
  */
 #pragma once
 
+#include <pwd.h>
+
+#include "base/error.h"
+
 int sudo_main(int argc, char **argv);
+/* `name` may be a number. *user is in static storage. */
+int sudo_become(const char *name, const struct passwd **user, struct error *err);
+/* Sets the variables that say who the user is. */
+void sudo_name_user(const struct passwd *user, bool with_home);

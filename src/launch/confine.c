@@ -4,16 +4,12 @@
 #include <sched.h>
 #include <seccomp.h>
 #include <sys/ioctl.h>
-#include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/file.h"
-#include "base/text.h"
-#include "base/walk.h"
 #include "launch/landlock.h"
 
 #define DEFAULT_PROCESS_LIMIT 8192
@@ -50,10 +46,13 @@ static const int absent_calls[] = {
 /* The calls that give a file a mode. `flags` is -1 where the mode always counts. */
 static const struct {
 	int call, mode, flags;
+	bool takes_directories;
 } mode_calls[] = {
-	{ SCMP_SYS(chmod), 1, -1 },   { SCMP_SYS(fchmod), 1, -1 }, { SCMP_SYS(fchmodat), 2, -1 },
-	{ SYSCALL_FCHMODAT2, 2, -1 }, { SCMP_SYS(creat), 1, -1 },  { SCMP_SYS(mknod), 1, -1 },
-	{ SCMP_SYS(mknodat), 2, -1 }, { SCMP_SYS(open), 2, 1 },    { SCMP_SYS(openat), 3, 2 },
+	{ SCMP_SYS(chmod), 1, -1, true },    { SCMP_SYS(fchmod), 1, -1, true },
+	{ SCMP_SYS(fchmodat), 2, -1, true }, { SYSCALL_FCHMODAT2, 2, -1, true },
+	{ SCMP_SYS(creat), 1, -1 },          { SCMP_SYS(mknod), 1, -1 },
+	{ SCMP_SYS(mknodat), 2, -1 },        { SCMP_SYS(open), 2, 1 },
+	{ SCMP_SYS(openat), 3, 2 },
 };
 
 /* Each of these returns whether libseccomp took every rule. */
@@ -64,9 +63,20 @@ static bool deny(scmp_filter_ctx filter, int code, int call, unsigned count,
 				      conditions) == 0;
 }
 
+/* With `ask_init`, init deals with the call in place of the error. */
+static bool refer(scmp_filter_ctx filter, bool ask_init, int code, int call, unsigned count,
+		  const struct scmp_arg_cmp *conditions)
+{
+	return ask_init ? seccomp_rule_add_array(filter, SCMP_ACT_NOTIFY, call, count,
+						 conditions) == 0
+			: deny(filter, code, call, count, conditions);
+}
+
+/* A filter cannot read clone3's flags. Programs fall back to clone. */
 static bool add_common_rules(scmp_filter_ctx filter)
 {
-	bool ok = deny(filter, EPERM, SCMP_SYS(ioctl), 1, &INT_IS(1, TIOCSTI)) &&
+	bool ok = deny(filter, ENOSYS, SCMP_SYS(clone3), 0, NULL) &&
+		  deny(filter, EPERM, SCMP_SYS(ioctl), 1, &INT_IS(1, TIOCSTI)) &&
 		  deny(filter, EPERM, SCMP_SYS(ioctl), 1, &INT_IS(1, TIOCLINUX)) &&
 		  deny(filter, EAFNOSUPPORT, SCMP_SYS(socket), 1, &INT_IS(0, AF_VSOCK));
 
@@ -75,7 +85,7 @@ static bool add_common_rules(scmp_filter_ctx filter)
 	return ok;
 }
 
-static bool deny_mode_bit(scmp_filter_ctx filter, unsigned bit)
+static bool deny_mode_bit(scmp_filter_ctx filter, bool ask_init, unsigned bit)
 {
 	static const unsigned creating[] = { O_CREAT, O_TMPFILE };
 	bool ok = true;
@@ -89,8 +99,8 @@ static bool deny_mode_bit(scmp_filter_ctx filter, unsigned bit)
 				HAS_BITS((unsigned)mode_calls[i].flags, creating[j]),
 			};
 
-			ok = ok &&
-			     deny(filter, EPERM, mode_calls[i].call, always ? 1 : 2, conditions);
+			ok = ok && refer(filter, ask_init && mode_calls[i].takes_directories, EPERM,
+					 mode_calls[i].call, always ? 1 : 2, conditions);
 		}
 	}
 	return ok;
@@ -99,12 +109,13 @@ static bool deny_mode_bit(scmp_filter_ctx filter, unsigned bit)
 /*
  * Under root, workspace files really belong to root, so a setuid bit or a file capability would
  * hand the host to whoever ran the file. A filter cannot read an attribute's name, so those
- * calls go altogether, along with any call newer than these rules. Init judges openat2().
+ * calls go altogether, along with any call newer than these rules.
  */
-static bool add_root_rules(scmp_filter_ctx filter)
+static bool add_root_rules(scmp_filter_ctx filter, bool ask_init)
 {
-	bool ok = deny_mode_bit(filter, S_ISUID) && deny_mode_bit(filter, S_ISGID) &&
-		  seccomp_rule_add(filter, SCMP_ACT_NOTIFY, SCMP_SYS(openat2), 0) == 0 &&
+	bool ok = deny_mode_bit(filter, ask_init, S_ISUID) &&
+		  deny_mode_bit(filter, ask_init, S_ISGID) &&
+		  refer(filter, ask_init, ENOSYS, SCMP_SYS(openat2), 0, NULL) &&
 		  deny(filter, ENOTSUP, SCMP_SYS(setxattr), 0, NULL) &&
 		  deny(filter, ENOTSUP, SCMP_SYS(lsetxattr), 0, NULL) &&
 		  deny(filter, ENOTSUP, SCMP_SYS(fsetxattr), 0, NULL);
@@ -134,9 +145,7 @@ static bool add_strict_rules(scmp_filter_ctx filter)
 		SCMP_SYS(pidfd_getfd),
 		SCMP_SYS(modify_ldt),
 	};
-	/* A filter cannot read clone3's flags. Programs fall back to clone. */
 	bool ok =
-		deny(filter, ENOSYS, SCMP_SYS(clone3), 0, NULL) &&
 		deny(filter, EPERM, SCMP_SYS(clone), 1, &HAS_BITS(0, CLONE_NEWUSER)) &&
 		deny(filter, EAFNOSUPPORT, SCMP_SYS(socket), 1, &SCMP_A0(SCMP_CMP_GT, AF_NETLINK));
 
@@ -145,83 +154,11 @@ static bool add_strict_rules(scmp_filter_ctx filter)
 	return ok;
 }
 
-/*
- * Mounting a cgroup file system takes a new cgroup namespace. bwrap --unshare-all cannot do
- * without one, so they are refused only where the mount would give power over the host's processes.
- */
-static bool add_cgroup_rules(scmp_filter_ctx filter)
+/* Mounting a cgroup file system takes a new cgroup namespace. */
+static bool add_cgroup_rules(scmp_filter_ctx filter, bool ask_init)
 {
-	return deny(filter, ENOSYS, SCMP_SYS(clone3), 0, NULL) &&
-	       deny(filter, EPERM, SCMP_SYS(clone), 1, &HAS_BITS(0, CLONE_NEWCGROUP)) &&
-	       deny(filter, EPERM, SCMP_SYS(unshare), 1, &HAS_BITS(0, CLONE_NEWCGROUP));
-}
-
-/* Mounts a hierarchy as the sandbox could, but nowhere. Version 2 has no `controllers`. */
-static int open_hierarchy(const char *controllers)
-{
-	cleanup_close int context =
-		fsopen(controllers[0] == '\0' ? "cgroup2" : "cgroup", FSOPEN_CLOEXEC);
-	cleanup_strlist struct strlist options = { 0 };
-
-	strlist_split(&options, controllers, ",");
-	strlist_foreach(option, &options) {
-		const char *name = text_after(*option, "name=");
-
-		if (fsconfig(context, name != NULL ? FSCONFIG_SET_STRING : FSCONFIG_SET_FLAG,
-			     name != NULL ? "name" : *option, name, 0) < 0)
-			return -1;
-	}
-	return fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0
-		       ? -1
-		       : fsmount(context, FSMOUNT_CLOEXEC, 0);
-}
-
-/* Version 2 lists each process of the host as 0, and the launcher is in any group that we share. */
-static bool is_own_group(int group)
-{
-	cleanup_close int fd = openat(group, "cgroup.procs", O_RDONLY | O_CLOEXEC);
-	char pids[8] = "";
-
-	return fd >= 0 && read(fd, pids, sizeof(pids) - 1) > 0 && streq(pids, "1\n");
-}
-
-static int refuse_changeable(const struct walk_entry *entry, void *context, struct error *err)
-{
-	struct stat status;
-
-	(void)context;
-	(void)err;
-	if (entry->type != DT_DIR)
-		return 0;
-	if (entry->fd < 0)
-		return entry->open_error == ENOENT ? WALK_SKIP : -entry->open_error;
-	return fstat(entry->fd, &status) < 0 || status.st_uid == AGENT_ID ||
-			       faccessat(entry->fd, "cgroup.procs", W_OK, 0) == 0
-		       ? -EPERM
-		       : 0;
-}
-
-/* Whether the sandbox's user may change a group of the host's at or below ours. In doubt, yes. */
-static bool reaches_host_cgroups(void)
-{
-	cleanup_buffer struct buffer text = { 0 };
-	cleanup_strlist struct strlist lines = { 0 };
-	struct error ignored;
-
-	if (file_read("/proc/self/cgroup", 64 * KIB, &text, &ignored) < 0)
-		return true;
-	strlist_split(&lines, buffer_string(&text), "\n");
-	strlist_foreach(line, &lines) {
-		char *rest = *line;
-		bool is_v2 = streq(strsep(&rest, ":"), "0");
-		cleanup_close int top = rest != NULL ? open_hierarchy(strsep(&rest, ":")) : -1;
-
-		if (is_v2 && is_own_group(top))
-			continue;
-		if (walk(top, ".", &(struct walker){ .visit = refuse_changeable }, &ignored) < 0)
-			return true;
-	}
-	return false;
+	return refer(filter, ask_init, EPERM, SCMP_SYS(clone), 1, &HAS_BITS(0, CLONE_NEWCGROUP)) &&
+	       refer(filter, ask_init, EPERM, SCMP_SYS(unshare), 1, &HAS_BITS(0, CLONE_NEWCGROUP));
 }
 
 static int limit_processes(const struct limits *limits, struct error *err)
@@ -238,28 +175,35 @@ static int limit_processes(const struct limits *limits, struct error *err)
 	return error_errno(err, "cannot limit the sandbox's processes");
 }
 
+/* Loading also sets no_new_privs. Other ABIs would pass by the rules, so they are refused. */
+static bool load_filter(const struct sandbox *sandbox, const struct owner *owner, bool ask_init,
+			int *listener)
+{
+	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+	bool ok =
+		filter != NULL &&
+		seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ERRNO(ENOSYS)) == 0 &&
+		add_common_rules(filter) &&
+		(!owner->for_root || add_root_rules(filter, ask_init)) &&
+		(sandbox->strict ? add_strict_rules(filter) : add_cgroup_rules(filter, ask_init)) &&
+		seccomp_load(filter) == 0;
+
+	*listener = ok ? fcntl(seccomp_notify_fd(filter), F_DUPFD_CLOEXEC, 0) : -1;
+	seccomp_release(filter);
+	return ok;
+}
+
 static int filter_calls(const struct sandbox *sandbox, const struct owner *owner, int *listener,
 			struct error *err)
 {
-	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
 	unsigned long capability = 0;
-	bool ok;
 
 	/* The agent is not uid 0 inside, so execve() clears the capabilities that remain. */
 	while (prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) == 0)
 		capability++;
-	/* Loading also sets no_new_privs. Other ABIs would pass by the rules, so they are refused.
-	 */
-	ok = errno == EINVAL && filter != NULL &&
-	     seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ERRNO(ENOSYS)) == 0 &&
-	     add_common_rules(filter) && (!owner->for_root || add_root_rules(filter)) &&
-	     (sandbox->strict ? add_strict_rules(filter)
-			      : !reaches_host_cgroups() || add_cgroup_rules(filter)) &&
-	     seccomp_load(filter) == 0;
-	*listener =
-		ok && owner->for_root ? fcntl(seccomp_notify_fd(filter), F_DUPFD_CLOEXEC, 0) : -1;
-	seccomp_release(filter);
-	if (!ok)
+	/* A process can have one listener, and within another sandbox that is taken. */
+	if (errno != EINVAL || (!load_filter(sandbox, owner, true, listener) &&
+				!load_filter(sandbox, owner, false, listener)))
 		return error_remedy(
 			err, error_set(err, ENOTSUP, "cannot install the sandbox's seccomp filter"),
 			"sbx needs a kernel with CONFIG_SECCOMP_FILTER");

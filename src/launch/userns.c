@@ -1,7 +1,7 @@
 #include "launch/userns.h"
 
 #include <fcntl.h>
-#include <linux/sched.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
@@ -49,8 +49,8 @@ int userns_explain(int result, struct error *err)
 
 pid_t userns_clone(uint64_t namespaces, struct error *err)
 {
-	struct clone_args arguments = { .flags = namespaces, .exit_signal = SIGCHLD };
-	pid_t child = (pid_t)syscall(SYS_clone3, &arguments, sizeof(arguments));
+	/* Not clone3(), which sandboxes and containers refuse. */
+	pid_t child = (pid_t)syscall(SYS_clone, namespaces | SIGCHLD, NULL, NULL, NULL, NULL);
 	int result;
 
 	if (child >= 0)

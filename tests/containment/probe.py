@@ -10,6 +10,7 @@ import stat
 import struct
 import sys
 import termios
+import threading
 
 libc = ctypes.CDLL(None, use_errno=True)
 NUMBERS = {
@@ -84,6 +85,30 @@ def setuid_by(how):
         fd = os.open(".", os.O_TMPFILE | os.O_WRONLY, mode)
         libc.linkat(-100, b"/proc/self/fd/%d" % fd, -100, path, 0x400)
     return os.stat(path).st_mode & stat.S_ISUID
+
+
+def setgid_by_race(how):
+    """Another thread keeps swapping a directory and a file under the call."""
+    fds = [os.open(".", os.O_RDONLY), os.open("made", os.O_CREAT | os.O_WRONLY)]
+    path, mode = ctypes.create_string_buffer(b"made", 8), os.stat(".").st_mode & 0o7777
+    target = os.dup(fds[1])
+
+    def swap():
+        while True:
+            for fd, name in zip(fds, (b".", b"made")):
+                libc.dup2(fd, target)
+                libc.strcpy(path, name)
+
+    def change():
+        libc.fchmod(target, 0o2755) if how == "fchmod" else libc.chmod(path, 0o2755)
+
+    change()  # Unconfined, this one is sure to work.
+    threading.Thread(target=swap, daemon=True).start()
+    sys.setswitchinterval(1e-5)
+    for _ in range(1000):
+        change()
+    os.chmod(".", mode)
+    return os.stat("made").st_mode & stat.S_ISGID
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""A sandbox that mounts a cgroup file system must find nothing of the host's that it can change."""
+"""A sandbox must not reach the host's cgroups, even those that become its user's while it runs."""
 
 import os
 from pathlib import Path
@@ -7,8 +7,9 @@ import pytest
 
 from harness import wait_until
 
-MOUNT = "mkdir -p /tmp/c; mount -t cgroup2 none /tmp/c && echo mounted"
-BY_CLONE = "bwrap --unshare-user --unshare-cgroup --bind / / echo cloned"
+CHANGE = (
+    "unshare -UrmC sh -c 'mount -t cgroup2 none /mnt && mkdir /mnt/other/x && rmdir /mnt/other/x'"
+)
 
 
 @pytest.fixture
@@ -27,13 +28,19 @@ def group():
 
 
 @pytest.mark.root
-def test_the_hosts_groups_cannot_be_mounted(group, fresh):
-    fresh.run(["sh", "-c", 'echo $$ >"$0/cgroup.procs"; exec sbx daemon start -d', group])
+def test_a_group_that_is_delegated_later(group, fresh):
+    enter = ["sh", "-c", 'echo $$ >"$0/cgroup.procs"; exec "$@"', group]
+    fresh.run([*enter, "sbx", "daemon", "start", "-d"])
     fresh.create()
-    # Without a group that the sandbox's user owns, there is nothing to refuse.
-    assert fresh.inside(f"unshare -UrmC sh -c '{MOUNT}'; {BY_CLONE}") == "mounted\ncloned\n"
-    os.chown(group / "other", (fresh.state / "sandboxes/demo/home").stat().st_uid, -1)
-    fresh.sbx("stop", "demo")
-    for script in (f"unshare -UrmC sh -c '{MOUNT}'", f"unshare -Urm sh -c '{MOUNT}'", BY_CLONE):
-        assert fresh.inside(script, check=False) == ""
-    assert fresh.inside("bwrap --unshare-user --unshare-pid --bind / / echo ok") == "ok\n"
+    user = (fresh.state / "sandboxes/demo/home").stat().st_uid
+    os.chown(group / "other", user, user)
+    unconfined = ["setpriv", f"--reuid={user}", f"--regid={user}", "--clear-groups"]
+    fresh.run([*enter, *unconfined, "sh", "-c", CHANGE], cwd="/")
+    assert "mount: /mnt: permission denied" in fresh.inside(f"{CHANGE} 2>&1", check=False)
+
+
+def test_programs_that_ask_for_a_cgroup_namespace_keep_the_sandboxs(box):
+    show = "readlink /proc/self/ns/cgroup /proc/self/ns/uts"
+    ways = ["", "unshare -UCu", "bwrap --unshare-all --bind / / --proc /proc", "sudo unshare -Cu"]
+    said = box.inside("; ".join(f"{way} {show}" for way in ways)).split()
+    assert said[::2] == said[:1] * len(ways) and said[1] not in said[3::2]

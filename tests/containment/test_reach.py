@@ -114,6 +114,9 @@ CHECKS = {
         for kind in ("user", "mnt", "pid", "net", "ipc", "uts", "cgroup")
     },
     "have a writable /sys or cgroups": "grep -E '^\\S+ /sys\\S* \\S+ rw' /proc/mounts",
+    "mount the host's cgroups": "unshare -UrmC mount -t cgroup2 none /mnt",
+    "mount them after clone": "bwrap --unshare-user --unshare-cgroup --uid 0 --cap-add ALL "
+    "--bind / / mount -t cgroup2 none /mnt",
     "see the host's devices": "test $(stat -c %d /dev) = $DEV",
     "gain privileges by exec": "grep 'NoNewPrivs:.0' /proc/self/status",
     **{
@@ -145,6 +148,7 @@ ROOT_CHECKS = {
         f"leave a setuid file by {how}": f"probe setuid_by {how}"
         for how in ("fchmod", "fchmodat2", "open", "openat2", "mknod", "tmpfile")
     },
+    **{f"win a race with {how}": f"probe setgid_by_race {how}" for how in ("chmod", "fchmod")},
     "leave a file capability": "cp /bin/true made; setcap cap_kill+p made; getcap made | grep cap",
 }
 
