@@ -4,6 +4,7 @@ import fcntl
 import json
 import os
 import pty
+import re
 import shutil
 import signal
 import time
@@ -47,6 +48,77 @@ def test_hide_takes_a_host_path(fresh, secret, pattern):
     (fresh.project / "secret.yml").write_text("public\n")
     fresh.create("demo", "--hide", fresh.root / pattern)
     assert fresh.inside("cat config/secret.yml secret.yml") == "public\n"
+
+
+def git(box, script):
+    """Runs a script on the host, in a repository whose first commit has 200 files."""
+    box.env.update(
+        {f"GIT_{who}_{what}": "a" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
+    )
+    start = "test -e .git || { git init -q; touch $(seq 200); git add [0-9]*; git commit -qm 1; }"
+    return box.run(["sh", "-ec", f"{start}; {script}"]).stdout
+
+
+COMMIT_ALL = "git status --porcelain; git add -A; git -c user.name=a -c user.email=a commit -qam x"
+
+
+@pytest.mark.parametrize(
+    "prepare",
+    [
+        "true",
+        "git update-index --index-version 4",
+        "git update-index --split-index; git config splitIndex.maxPercentChange 100",
+        "rm -rf .git; git init -q --object-format=sha256; git add .",
+        "git rm -rq --cached config; cd config; git init -q; git add .",
+        "git rm -rq --cached config; cd config; git init -q --separate-git-dir ../m; git add .",
+    ],
+    ids=["usual", "version 4", "split", "sha256", "nested", "submodule"],
+)
+def test_hide_refuses_a_tracked_file_until_the_remedy_is_applied(fresh, secret, prepare):
+    git(fresh, f"git add config; {prepare}")
+    said = fresh.fails("create", "--name", "demo", "--hide", "*.yml", "shell", ".")
+    assert f"cannot hide {secret}: git tracks it" in said and fresh.json("ls") == []
+    folder, remedy = re.search(r"in (\S+), stop tracking it \((.*?)\)", said).groups()
+    fresh.run(["sh", "-c", remedy], cwd=folder)
+    fresh.create("demo", "--hide", "*.yml")
+    assert fresh.inside("cat config/secret.yml") == ""
+
+
+def test_hide_refuses_at_every_start_and_for_a_directory(fresh, secret):
+    git(fresh, "true")
+    fresh.create("demo", "--hide", "config")
+    fresh.sbx("stop", "demo")
+    git(fresh, "git add config")
+    assert "git tracks it" in fresh.fails("exec", "demo", "true", status=125)
+    (fresh.project / ".git/index").write_bytes(b"DIRC\0\0\0\2\xff\xff\xff\xff")
+    assert "index is damaged" in fresh.fails("exec", "demo", "true", status=125)
+
+
+def test_hide_takes_a_tracked_file_if_git_is_out_of_sight(fresh, secret):
+    git(fresh, "git add config")
+    fresh.sbx("create", "--name", "below", "--hide", "secret.yml", "shell", "config")
+    fresh.create("demo", "--hide", "secret.yml", "--hide", ".git")
+    assert fresh.inside("cat secret.yml", name="below") == fresh.inside("cat config/*") == ""
+
+
+def test_git_records_nothing_of_hidden_files(fresh, secret):
+    git(fresh, "git add config; git commit -qm 2; git update-index --skip-worktree config/*")
+    git(
+        fresh,
+        "echo mine >.git/info/exclude; echo x | tee mine .env 'a [b]*.key ' >>config/secret.yml",
+    )
+    fresh.create("demo", "--hide", "secret.yml", "--hide", ".env", "--hide", "*.key ")
+    assert fresh.inside(f"echo x >1; {COMMIT_ALL}; cat config/*") == " M 1\n"
+    assert git(fresh, "git show --format= --name-only; cat .git/info/exclude") == "1\nmine\n"
+    assert git(fresh, "git status --porcelain") == '?? .env\n?? "a [b]*.key "\n'
+
+
+def test_hide_in_a_linked_worktree(fresh):
+    git(fresh, "git worktree add -q ../linked; echo x >../linked/.env")
+    create = ["create", "--name", "demo", "shell", "../linked", ".", "--hide"]
+    assert "git tracks it" in fresh.fails(*create, fresh.root / "linked/1")
+    fresh.sbx(*create, ".env")
+    assert fresh.inside(f"echo x >1; {COMMIT_ALL}") == " M 1\n"
 
 
 def prunable(box, until):

@@ -9,7 +9,9 @@
 #include "base/progress.h"
 #include "base/tree.h"
 #include "base/walk.h"
+#include "launch/hide_git.h"
 #include "policy/mount.h"
+#include "sandbox/unmatched.h"
 
 #define HIDDEN_FILE "hidden.json"
 #define HIDDEN_VERSION 1
@@ -18,10 +20,13 @@
 struct search {
 	const struct sandbox *sandbox;
 	const struct workspace *workspace;
-	struct strlist patterns; /* For this workspace. */
+	struct strlist
+		*patterns; /* For each of the sandbox's, the forms it has in this workspace. */
+	struct strlist *unmatched;
 	struct plan *plan;
 	json_t *known; /* Inode number to time of birth, which tells a reused number apart. */
 	json_t *masked;
+	json_t *mask_paths; /* On the host, as keys. */
 	size_t masks;
 	bool incomplete; /* A known file may lie where the walk could not go. */
 };
@@ -44,9 +49,17 @@ static bool note(const struct walk_entry *entry, int flags, const json_t *known,
 	return json_object_set_new(set, inode, json_string(birth)) == 0;
 }
 
-static bool matches(const struct search *search, const struct walk_entry *entry)
+static bool matches(struct search *search, const struct walk_entry *entry)
 {
-	return entry->path[0] != '\0' && mount_is_hidden(&search->patterns, entry->path);
+	bool any = false;
+
+	for (size_t i = 0; entry->path[0] != '\0' && i < search->sandbox->hidden.count; i++) {
+		if (mount_is_hidden(&search->patterns[i], entry->path)) {
+			strlist_remove(search->unmatched, search->sandbox->hidden.items[i]);
+			any = true;
+		}
+	}
+	return any;
 }
 
 /* A directory that can be listed may still forbid looking at what it lists. */
@@ -77,6 +90,7 @@ static int add_masks(const struct walk_entry *entry, void *context, struct error
 			note(entry, AT_SYMLINK_NOFOLLOW, search->known, search->masked);
 	bool opaque = is_opaque(entry);
 	cleanup_free char *target = NULL;
+	cleanup_free char *source = NULL;
 
 	progress_report("Looking for files to hide");
 	search->incomplete = search->incomplete || opaque;
@@ -88,6 +102,9 @@ static int add_masks(const struct walk_entry *entry, void *context, struct error
 			err, error_set(err, E2BIG, "--hide matches more than %d files", MAX_MASKS),
 			"hide their directories instead");
 	target = xprintf("%s/%s", search->workspace->target, entry->path);
+	source = xprintf("%s%s%s", search->workspace->source, entry->path[0] != '\0' ? "/" : "",
+			 entry->path);
+	json_object_set_new_nocheck(search->mask_paths, source, json_true());
 	plan_add_mask(search->plan, search->sandbox->name, target, entry->type == DT_DIR);
 	return WALK_SKIP;
 }
@@ -110,17 +127,27 @@ static char *pattern_within(const char *source, const char *host_path)
 	return NULL;
 }
 
-static void choose_patterns(struct search *search)
+static int walk_workspace(struct search *search, const struct walker *walker, struct error *err)
 {
-	strlist_foreach(pattern, &search->sandbox->hidden) {
-		char *within = **pattern == '/'
-				       ? pattern_within(search->workspace->source, *pattern)
+	const struct strlist *hidden = &search->sandbox->hidden;
+	int result;
+
+	search->patterns = xzalloc(hidden->count * sizeof(*search->patterns));
+	for (size_t i = 0; i < hidden->count; i++) {
+		const char *pattern = hidden->items[i];
+		char *within = pattern[0] == '/'
+				       ? pattern_within(search->workspace->source, pattern)
 				       : NULL;
 
-		strlist_add(&search->patterns, *pattern);
+		strlist_add(&search->patterns[i], pattern);
 		if (within != NULL)
-			strlist_take(&search->patterns, within);
+			strlist_take(&search->patterns[i], within);
 	}
+	result = walk(AT_FDCWD, search->workspace->source, walker, err);
+	for (size_t i = 0; i < hidden->count; i++)
+		strlist_free(&search->patterns[i]);
+	free(search->patterns);
+	return result;
 }
 
 static int walk_workspaces(struct search *search, const struct walker *walker, struct error *err)
@@ -129,9 +156,7 @@ static int walk_workspaces(struct search *search, const struct walker *walker, s
 
 	for (size_t i = 0; i < search->sandbox->workspace_count && result == 0; i++) {
 		search->workspace = &search->sandbox->workspaces[i];
-		choose_patterns(search);
-		result = walk(AT_FDCWD, search->workspace->source, walker, err);
-		strlist_free(&search->patterns);
+		result = walk_workspace(search, walker, err);
 	}
 	return result;
 }
@@ -141,7 +166,10 @@ int hide_plan(const struct sandbox *sandbox, struct plan *plan, struct error *er
 	cleanup_free char *path = sandbox_path(sandbox->name, HIDDEN_FILE);
 	json_auto_t *known = NULL;
 	json_auto_t *masked = json_object();
-	struct search search = { sandbox, .plan = plan, .masked = masked };
+	json_auto_t *mask_paths = json_object();
+	cleanup_strlist struct strlist unmatched = { 0 };
+	struct search search = { sandbox, .unmatched = &unmatched, .plan = plan, .masked = masked,
+				 .mask_paths = mask_paths };
 	int result =
 		sandbox->hidden.count > 0 ? document_load(path, HIDDEN_VERSION, &known, err) : 0;
 
@@ -150,11 +178,15 @@ int hide_plan(const struct sandbox *sandbox, struct plan *plan, struct error *er
 	if (known == NULL)
 		return result;
 	search.known = known;
+	strlist_extend(&unmatched, &sandbox->hidden);
 	if ((result = walk_workspaces(&search,
 				      &(struct walker){ .visit = find_matches, .context = &search },
 				      err)) < 0 ||
-	    (result = walk_workspaces(
-		     &search, &(struct walker){ .visit = add_masks, .context = &search }, err)) < 0)
+	    (result = walk_workspaces(&search,
+				      &(struct walker){ .visit = add_masks, .context = &search },
+				      err)) < 0 ||
+	    (result = hide_git_plan(sandbox, mask_paths, plan, err)) < 0 ||
+	    (result = unmatched_save(sandbox->name, &unmatched, err)) < 0)
 		return result;
 	if (search.incomplete)
 		json_object_update_missing(masked, known);
