@@ -42,6 +42,14 @@ void buffer_printf(struct buffer *buffer, const char *format, ...)
 	buffer_add_string(buffer, text);
 }
 
+void buffer_drop(struct buffer *buffer, size_t size)
+{
+	if (size == 0)
+		return;
+	buffer->size -= size;
+	memmove(buffer->data, buffer->data + size, buffer->size + 1);
+}
+
 const char *buffer_string(const struct buffer *buffer)
 {
 	return buffer->data != NULL ? buffer->data : "";

@@ -17,6 +17,8 @@ void buffer_commit(struct buffer *buffer, size_t size);
 void buffer_add(struct buffer *buffer, const void *data, size_t size);
 void buffer_add_string(struct buffer *buffer, const char *text);
 void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2, 3);
+/* Removes the first `size` bytes. */
+void buffer_drop(struct buffer *buffer, size_t size);
 /* The contents as a string, never NULL. */
 const char *buffer_string(const struct buffer *buffer);
 /* Hands the contents over as an allocated string, and empties the buffer. */

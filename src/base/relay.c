@@ -1,27 +1,39 @@
 #include "base/relay.h"
 
 #include <poll.h>
+#include <signal.h>
 #include <unistd.h>
 
-#include "base/file.h"
+#define STACK_SIZE (MOVER_SCRATCH_SIZE + 256 * KIB)
+#define ASK_AGAIN_MS 20
 
 void relay_run(struct relay *relay)
 {
-	char chunk[256 * KIB];
+	struct pollfd readable[] = { { relay->from, POLLIN, 0 }, { relay->drain_fd, POLLIN, 0 } };
+	struct pollfd writable = { relay->to, POLLOUT, 0 };
+	char scratch[MOVER_SCRATCH_SIZE];
+	enum move move = MOVE_AGAIN;
 	bool draining = false;
 
-	while (relay->write_result == 0) {
-		struct pollfd watched[] = { { relay->from, POLLIN, 0 },
-					    { relay->drain_fd, POLLIN, 0 } };
-		ssize_t got = read(relay->from, chunk, sizeof(chunk));
-
-		if (got > 0)
-			relay->write_result = fd_write_all(relay->to, chunk, (size_t)got);
-		else if (got < 0 && errno == EAGAIN && !draining)
-			draining = poll(watched, 2, -1) > 0 && watched[1].revents != 0;
-		else if (got == 0 || errno != EINTR)
+	relay->mover.from = relay->from;
+	relay->mover.to = relay->to;
+	while (!relay->stopping && move != MOVE_END &&
+	       (relay->write_result == 0 || relay->keeps_reading)) {
+		if (relay->may_go_on != NULL && !relay->may_go_on(relay)) {
+			poll(NULL, 0, ASK_AGAIN_MS);
+			continue;
+		}
+		move = mover_step(&relay->mover, scratch);
+		if (move == MOVE_WRITE_FAILED)
+			relay->write_result = -errno;
+		else if (move == MOVE_WAIT_WRITE)
+			poll(&writable, 1, -1);
+		else if (move == MOVE_WAIT_READ && draining)
 			break;
+		else if ((move == MOVE_WAIT_READ || move == MOVE_CAUGHT_UP) && !relay->stopping)
+			draining = poll(readable, 2, -1) > 0 && readable[1].revents != 0;
 	}
+	mover_reset(&relay->mover);
 	if (relay->finished != NULL)
 		relay->finished(relay);
 }
@@ -34,9 +46,26 @@ static void *run_thread(void *relay)
 
 int relay_start(struct relay *relay, struct error *err)
 {
-	int code = pthread_create(&relay->thread, NULL, run_thread, relay);
+	pthread_attr_t attributes;
+	int code;
 
+	pthread_attr_init(&attributes);
+	pthread_attr_setstacksize(&attributes, STACK_SIZE);
+	code = pthread_create(&relay->thread, &attributes, run_thread, relay);
+	pthread_attr_destroy(&attributes);
 	return code == 0 ? 0 : error_set(err, code, "cannot start a thread: %s", strerror(code));
+}
+
+static void only_interrupt(int signal_number)
+{
+	(void)signal_number;
+}
+
+void relay_stop(struct relay *relay)
+{
+	sigaction(SIGURG, &(struct sigaction){ .sa_handler = only_interrupt }, NULL);
+	relay->stopping = true;
+	pthread_kill(relay->thread, SIGURG);
 }
 
 void relay_join(struct relay *relay)

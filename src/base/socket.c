@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -115,9 +116,11 @@ ssize_t socket_receive(int fd, void *data, size_t size, int *fds, size_t *fd_cou
 
 int socket_accept(int listener)
 {
+	static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 	static int spare = -1;
 	int fd;
 
+	pthread_mutex_lock(&mutex);
 	if (spare < 0)
 		spare = open("/", O_PATH | O_CLOEXEC);
 	fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
@@ -127,5 +130,6 @@ int socket_accept(int listener)
 		close_fd(&fd);
 		spare = open("/", O_PATH | O_CLOEXEC);
 	}
+	pthread_mutex_unlock(&mutex);
 	return fd;
 }

@@ -23,6 +23,6 @@ ssize_t socket_send(int fd, const void *data, size_t size, const int *fds, size_
 ssize_t socket_receive(int fd, void *data, size_t size, int *fds, size_t *fd_count, size_t max_fds);
 /*
  * Accepts one connection, or returns -1. With no descriptor left it drops the connection instead,
- * which would otherwise keep the listener ready and its loop spinning. For one thread only.
+ * which would otherwise keep the listener ready and its loop spinning.
  */
 int socket_accept(int listener);

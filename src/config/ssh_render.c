@@ -1,5 +1,6 @@
 #include "config/ssh_render.h"
 
+#include <sys/un.h>
 #include <utlist.h>
 
 #include "base/text.h"
@@ -84,12 +85,32 @@ static int add_proxy_command(const struct ssh_alias *alias, struct buffer *text,
 	return 0;
 }
 
+/*
+ * ssh dies of a ControlPath that is too long, so there the name is just another for the sandbox.
+ * This is a Match, so that editors do not list every sandbox twice.
+ */
+static void add_lane(const struct ssh_alias *alias, const char *sandbox, struct buffer *text)
+{
+	cleanup_free char *name = xprintf("%s" NAME_FAST, sandbox);
+	cleanup_free char *host = name_to_host(alias->pattern, name);
+	cleanup_free char *path = state_path("sandboxes/%s/" SSH_LANE_SOCKET, sandbox);
+
+	if (strlen(path) >= sizeof(((struct sockaddr_un *)NULL)->sun_path))
+		return;
+	buffer_printf(text, "Match originalhost %s\n  ControlPath \"", host);
+	add_without_tokens(text, path);
+	buffer_add_string(text, "\"\n  GatewayPorts no\n");
+}
+
 static int add_alias(const struct ssh_alias *alias, const struct strlist *sandboxes,
 		     const struct strlist *sent, bool is_inline, struct buffer *text,
 		     struct error *err)
 {
 	cleanup_free char *known_hosts = known_hosts_path(alias->via);
 
+	if (alias->via == NULL && !is_inline)
+		strlist_foreach(name, sandboxes)
+			add_lane(alias, *name, text);
 	/* Only a quote could lead a host name out of the ProxyCommand's '%h', so none matches. */
 	buffer_printf(text, "Host %s \"!*'*\"\n", alias->pattern);
 	if (!is_inline)

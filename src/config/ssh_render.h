@@ -7,6 +7,9 @@
 #include "base/buffer.h"
 #include "config/ssh_setup.h"
 
+/* In a sandbox's directory: the ControlPath of its fast lane. */
+#define SSH_LANE_SOCKET "lane"
+
 /* The whole of our own file. Fails for a path that ssh's syntax cannot express. */
 int ssh_render_config(const struct ssh_setup *setup, struct buffer *text, struct error *err);
 /* The lines for the user's config: an Include, and with `inline_hosts` a copy of the hosts. */

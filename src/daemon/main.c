@@ -15,6 +15,7 @@
 #include "config/invocation.h"
 #include "config/log.h"
 #include "control/protocol.h"
+#include "daemon/lanes.h"
 #include "daemon/reload.h"
 #include "daemon/requests.h"
 #include "daemon/tcp.h"
@@ -41,6 +42,7 @@ static void make_way(void)
 		return;
 	reload_stop();
 	tcp_stop();
+	lanes_stop();
 	requests_stop_listening();
 	close_fd(&self.lock);
 }
@@ -104,6 +106,7 @@ static int start(struct error *err)
 		return error_errno(err, "cannot lock %s", leases);
 	if ((result = requests_listen(&self.loop, note_idle, err)) < 0)
 		return result;
+	lanes_start(&self.loop);
 	tcp_init(&self.loop);
 	reload_start(&self.loop);
 	log_line("sbxd " PACKAGE_VERSION " started, pid %d", getpid());

@@ -5,13 +5,12 @@
 #include <unistd.h>
 #include <utlist.h>
 
-#include "base/process.h"
 #include "base/socket.h"
 #include "base/watch.h"
 #include "base/wire.h"
 #include "config/dirs.h"
-#include "config/log.h"
 #include "control/protocol.h"
+#include "daemon/peer.h"
 #include "daemon/tcp.h"
 #include "sandbox/link.h"
 #include "server/host_key.h"
@@ -34,7 +33,6 @@ static struct {
 	struct watch *watch;
 	struct client *clients;
 	void (*on_idle)(void);
-	size_t namespace_depth;
 } requests = { .fd = -1 };
 
 static void drop(void *context)
@@ -152,23 +150,6 @@ static void on_readable(void *context)
 		reply_failure(client, result, &err);
 }
 
-/* A sandboxed process shows its owner's uid, but can never be in our pid namespace. */
-static int check_peer(int fd, pid_t *pid, struct error *err)
-{
-	struct ucred peer;
-
-	if (socket_peer(fd, &peer) < 0 || peer.uid != geteuid())
-		return error_set(err, EPERM, "this daemon serves only uid %u", geteuid());
-	if (process_namespace_depth(peer.pid) != requests.namespace_depth)
-		return error_remedy(
-			err,
-			error_set(err, EPERM,
-				  "the daemon refuses processes inside a sandbox or container"),
-			"run this on the host");
-	*pid = peer.pid;
-	return 0;
-}
-
 static bool accept_client(void)
 {
 	int fd = socket_accept(requests.fd);
@@ -181,12 +162,11 @@ static bool accept_client(void)
 	client = xzalloc(sizeof(*client));
 	wire_open(&client->wire, fd, CONTROL_MAX_MESSAGE);
 	DL_APPEND(requests.clients, client);
-	result = check_peer(fd, &client->pid, &err);
+	result = peer_check(fd, &client->pid, &err);
 	if (result == 0 &&
 	    (client->watch = watch_new(requests.loop, fd, on_readable, client)) == NULL)
 		result = error_errno(&err, "the daemon cannot take another client");
 	if (result < 0) {
-		log_line("refused a client: %s", err.message);
 		reply_failure(client, result, &err);
 		return true;
 	}
@@ -205,7 +185,6 @@ int requests_listen(uv_loop_t *loop, void (*on_idle)(void), struct error *err)
 {
 	requests.loop = loop;
 	requests.on_idle = on_idle;
-	requests.namespace_depth = process_namespace_depth(getpid());
 	requests.fd = socket_listen(dirs_state(), CONTROL_SOCKET);
 	requests.watch = watch_new(loop, requests.fd, on_connection, NULL);
 	if (requests.watch == NULL)

@@ -19,7 +19,7 @@ static const char *name_fault(const char *name)
 		return "it must start and end with a letter or a digit";
 	if (streq(lower, "default"))
 		return "that name is reserved";
-	if (text_ends_with(lower, ".fast"))
+	if (text_ends_with(lower, NAME_FAST))
 		return "names that end in .fast are reserved";
 	return NULL;
 }
@@ -116,5 +116,7 @@ int name_from_host(const char *alias, const char *host, char **name, struct erro
 		*name = xstrndup(lower + prefix, length - fixed);
 	else
 		*name = xstrdup(lower);
+	if (text_ends_with(*name, NAME_FAST))
+		(*name)[strlen(*name) - strlen(NAME_FAST)] = '\0';
 	return name_check(*name, err);
 }

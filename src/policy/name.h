@@ -4,6 +4,8 @@
 #include "base/error.h"
 
 #define NAME_MAX_LENGTH 63
+/* In a host name, this after the name asks for the fast lane. */
+#define NAME_FAST ".fast"
 #define NAME_DEFAULT_ALIAS "*.sbx"
 
 /* A name that passes is safe as a file name, a host name and a shell word. */

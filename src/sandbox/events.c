@@ -1,5 +1,7 @@
 #include "sandbox/events.h"
 
+#include <inttypes.h>
+
 #include "base/document.h"
 #include "base/logfile.h"
 #include "base/text.h"
@@ -75,6 +77,13 @@ void event_command(const struct event_source *source, const char *command, bool 
 	cleanup_free char *program = whole ? NULL : event_program_of(command);
 
 	append(source, "command", whole ? command : program, NULL);
+}
+
+void event_disconnect(const struct event_source *source, const char *reason, uint64_t bytes_in,
+		      uint64_t bytes_out)
+{
+	event_record(source, "disconnect", "%s; %" PRIu64 " bytes in, %" PRIu64 " out",
+		     reason != NULL ? reason : "the client left", bytes_in, bytes_out);
 }
 
 unsigned event_new_connection(void)

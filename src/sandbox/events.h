@@ -21,6 +21,9 @@ void event_refusal(const struct event_source *source, const char *rule, const ch
 	PRINTF_LIKE(3, 4);
 /* Arguments can hold secrets, so only the program is recorded unless `whole` is set. */
 void event_command(const struct event_source *source, const char *command, bool whole);
+/* `reason` is NULL if the client left. */
+void event_disconnect(const struct event_source *source, const char *reason, uint64_t bytes_in,
+		      uint64_t bytes_out);
 /* A connection number that no other is likely to have. */
 unsigned event_new_connection(void);
 

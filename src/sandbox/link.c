@@ -129,7 +129,8 @@ static void on_report(void *context)
 		if (link == NULL)
 			return;
 		restart_timer(&link->timer, link->loop, LINK_OPEN_TIMEOUT_MS, on_deadline, link);
-		link->handler->progress(link->context, message_to_progress(&report));
+		if (link->handler->progress != NULL)
+			link->handler->progress(link->context, message_to_progress(&report));
 	} else if (result == 1 && report.type == MESSAGE_FAILED && link != NULL) {
 		fail(link, message_to_error(&report, &link->error));
 	}

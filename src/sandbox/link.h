@@ -19,7 +19,7 @@ struct link;
 
 struct link_handler {
 	void (*ready)(void *context);
-	/* Starting is slow, but under way. This one must not close the link. */
+	/* Starting is slow, but under way. This one may be NULL, and must not close the link. */
 	void (*progress)(void *context, const char *text);
 	/* The message is untrusted. The handler may take its descriptors. */
 	void (*message)(void *context, struct message *message);

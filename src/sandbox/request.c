@@ -86,3 +86,12 @@ int reply_take_streams(struct message *reply, struct streams *streams, struct er
 	streams->error = message_take_fd(reply, 2);
 	return 0;
 }
+
+int reply_take_socket(struct message *reply, struct error *err)
+{
+	struct stat status;
+
+	if (reply->fd_count != 1 || fstat(reply->fds[0], &status) < 0 || !S_ISSOCK(status.st_mode))
+		return error_set(err, EPROTO, "the sandbox sent something other than a socket");
+	return message_take_fd(reply, 0);
+}

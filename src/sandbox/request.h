@@ -39,3 +39,5 @@ bool terminal_keys_read(int fd, struct terminal_keys *keys);
  * ptys pass, since a file of the sandbox's choosing could block its reader.
  */
 int reply_take_streams(struct message *reply, struct streams *streams, struct error *err);
+/* The same for a socket, which it returns. */
+int reply_take_socket(struct message *reply, struct error *err);

@@ -35,7 +35,7 @@ void auth_begin(struct connection *connection)
 {
 	cleanup_settings struct settings settings = { 0 };
 
-	connection_settings(&settings);
+	worker_settings(&settings);
 	ssh_set_auth_methods(
 		connection->ssh,
 		SSH_AUTH_METHOD_PUBLICKEY |
@@ -82,7 +82,7 @@ static bool key_is_authorized(ssh_key key, const char *sandbox)
 	char *base64 = NULL;
 	bool authorized;
 
-	connection_settings(&settings);
+	worker_settings(&settings);
 	authorized =
 		ssh_pki_export_pubkey_base64(key, &base64) == SSH_OK &&
 		authorized_keys_admit(&settings.values[SETTING_AUTHORIZED_KEYS], base64, sandbox);

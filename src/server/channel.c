@@ -45,14 +45,6 @@ static void on_close(ssh_session ssh, ssh_channel ssh_side, void *context)
 	channel->client_closed = true;
 }
 
-bool channel_has_room(struct connection *connection)
-{
-	if (connection->channel_count < CHANNEL_LIMIT)
-		return true;
-	event_refusal(&connection->events, "a connection has at most 1024 at once", "a channel");
-	return false;
-}
-
 void channel_add(struct channel *channel, const struct channel_kind *kind,
 		 struct connection *connection)
 {

@@ -6,8 +6,6 @@
 #include "sandbox/request.h"
 #include "server/flow.h"
 
-#define CHANNEL_LIMIT 1024
-
 struct channel;
 
 struct channel_kind {
@@ -39,8 +37,6 @@ struct channel {
 	struct channel *prev, *next;
 };
 
-/* Records a refusal if the connection has CHANNEL_LIMIT channels. */
-bool channel_has_room(struct connection *connection);
 /* Adds a zeroed channel to the connection. */
 void channel_add(struct channel *channel, const struct channel_kind *kind,
 		 struct connection *connection);

@@ -1,13 +1,11 @@
 #include "server/connection.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <utlist.h>
 
 #include "base/address.h"
 #include "base/socket.h"
 #include "base/wire.h"
-#include "config/log.h"
 #include "config/login.h"
 #include "control/protocol.h"
 #include "server/auth.h"
@@ -23,14 +21,6 @@
 #define TURNS_PER_PUMP 4
 /* Data stops when the socket is full, but replies cannot. This many unsent ones end the client. */
 #define MAX_UNSENT_PACKETS 32768
-
-void connection_settings(struct settings *settings)
-{
-	struct error err;
-
-	if (settings_load(settings, &err) < 0)
-		log_error(&err);
-}
 
 bool connection_is_congested(const struct connection *connection)
 {
@@ -52,11 +42,8 @@ void connection_close(struct connection *connection, const char *reason)
 			  message_from_error(0, error_set(&err, ECANCELED, "%s", reason), &err));
 	link_close(&connection->link);
 	if (connection->logged_in)
-		event_record(&connection->events, "disconnect",
-			     "%s; %" PRIu64 " bytes in, %" PRIu64 " out",
-			     reason != NULL ? reason : "the client left",
-			     connection->socket_traffic.in_bytes,
-			     connection->socket_traffic.out_bytes);
+		event_disconnect(&connection->events, reason, connection->socket_traffic.in_bytes,
+				 connection->socket_traffic.out_bytes);
 	while (connection->channels != NULL)
 		channel_abandon(connection->channels);
 	listener_close_all(connection);
@@ -78,7 +65,7 @@ static void open_channel(struct connection *connection, ssh_message request)
 {
 	int type = ssh_message_subtype(request);
 
-	if (!channel_has_room(connection)) {
+	if (!worker_has_room(&connection->events, connection->channel_count)) {
 		ssh_message_reply_default(request);
 	} else if (type == SSH_CHANNEL_SESSION) {
 		session_open(connection, request);

@@ -8,7 +8,6 @@
 #pragma once
 
 #include "base/watch.h"
-#include "config/settings.h"
 #include "sandbox/events.h"
 #include "sandbox/link.h"
 #include "server/worker.h"
@@ -51,5 +50,3 @@ void connection_pump(struct connection *connection);
 void connection_attach(struct connection *connection);
 /* Whether the socket is behind, so that nothing more should be read for the client. */
 bool connection_is_congested(const struct connection *connection);
-/* Reads the settings as they are now. */
-void connection_settings(struct settings *settings);

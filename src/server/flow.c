@@ -1,27 +1,20 @@
 #include "server/flow.h"
 
-#include <fcntl.h>
 #include <sys/socket.h>
 #include <unistd.h>
+
+#include "base/pipe.h"
 
 #define DEFAULT_PIPE_SIZE (64 * KIB)
 #define BULK_PIPE_SIZE MIB
 #define FULL_PACKET_SIZE (16 * KIB)
 #define GATHER_SIZE (128 * KIB)
-/* Large pipes draw on a per-user quota, past which all of that user's new pipes shrink. */
-#define MAX_BULK_PIPES 16
-
-static atomic_int bulk_pipes;
 
 static void grow_pipe(struct flow *flow)
 {
-	if (flow->tried_growing)
-		return;
+	if (!flow->tried_growing)
+		pipe_grow(flow->fd, BULK_PIPE_SIZE, &flow->budget_taken);
 	flow->tried_growing = true;
-	flow->grown = ++bulk_pipes <= MAX_BULK_PIPES &&
-		      fcntl(flow->fd, F_SETPIPE_SZ, BULK_PIPE_SIZE) >= 0;
-	if (!flow->grown)
-		bulk_pipes--;
 }
 
 static void on_ready(void *context)
@@ -55,9 +48,7 @@ void flow_attach(struct flow *flow, int fd)
 
 void flow_end(struct flow *flow)
 {
-	if (flow->grown)
-		bulk_pipes--;
-	flow->grown = false;
+	pipe_give_back(&flow->budget_taken);
 	flow->ended = true;
 	watch_close(&flow->watch);
 	close_fd(&flow->fd);

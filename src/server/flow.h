@@ -21,7 +21,7 @@ struct flow {
 	size_t backlog_sent;
 	size_t held; /* Inflow only: bytes left in libssh. */
 	bool tried_growing;
-	bool grown;
+	size_t budget_taken;
 };
 
 void flow_init(struct flow *flow, struct connection *connection);

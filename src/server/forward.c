@@ -1,7 +1,7 @@
 #include "server/forward.h"
 
-#include "policy/forward.h"
 #include "server/channel.h"
+#include "server/dial.h"
 
 struct forward {
 	struct channel channel;
@@ -20,21 +20,20 @@ static void on_message(struct channel *channel, struct message *message)
 {
 	struct forward *forward = forward_of(channel);
 	struct error err;
+	int result;
 
 	if (forward->request == NULL)
 		return;
-	if (message->type == INIT_CONNECTED ? channel_take_streams(channel, message, &err) < 0
-					    : message_to_error(message, &err) < 0) {
-		channel->never_opened = true;
+	result = message->type == INIT_CONNECTED ? channel_take_streams(channel, message, &err)
+						 : message_to_error(message, &err);
+	channel->never_opened = result < 0;
+	if (result < 0)
 		ssh_message_reply_default(forward->request);
-		event_record(&channel->connection->events, "forward", "to %s port %d failed: %s",
-			     forward->host, forward->port, err.message);
-	} else {
+	else
 		channel_bind(channel,
 			     ssh_message_channel_request_open_reply_accept(forward->request));
-		event_record(&channel->connection->events, "forward", "to %s port %d",
-			     forward->host, forward->port);
-	}
+	dial_record(&channel->connection->events, forward->host, (unsigned)forward->port,
+		    result < 0 ? &err : NULL);
 	ssh_message_free(forward->request);
 	forward->request = NULL;
 }
@@ -88,22 +87,16 @@ void forward_open(struct connection *connection, ssh_message request)
 {
 	const char *host = ssh_message_channel_request_open_destination(request);
 	int port = ssh_message_channel_request_open_destination_port(request);
-	cleanup_strlist struct strlist addresses = { 0 };
-	struct forward *forward;
+	struct forward *forward = new_forward(connection, host, port);
 
-	if (!forward_loopback_addresses(host, &addresses)) {
-		event_refusal(&connection->events,
-			      "forwards reach only the sandbox's loopback: localhost, 127.0.0.0/8 "
-			      "and ::1",
-			      "a forward to %.255s port %d", host, port);
-		ssh_message_reply_default(request);
-		ssh_message_free(request);
+	if (dial_start(connection->link, &connection->events, forward->channel.id, host,
+		       (unsigned)port)) {
+		forward->request = request;
 		return;
 	}
-	forward = new_forward(connection, host, port);
-	forward->request = request;
-	link_send(connection->link,
-		  request_socket(INIT_CONNECT, forward->channel.id, &addresses, (unsigned)port));
+	channel_abandon(&forward->channel);
+	ssh_message_reply_default(request);
+	ssh_message_free(request);
 }
 
 void forward_offer(struct connection *connection, struct message *accepted, const char *host,
@@ -113,7 +106,7 @@ void forward_offer(struct connection *connection, struct message *accepted, cons
 	struct forward *forward;
 	struct error ignored;
 
-	if (!channel_has_room(connection))
+	if (!worker_has_room(&connection->events, connection->channel_count))
 		return;
 	forward = new_forward(connection, host, (int)port);
 	forward->offering = true;

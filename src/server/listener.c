@@ -68,7 +68,7 @@ static bool is_allowed(struct connection *connection, const char *host, unsigned
 {
 	cleanup_settings struct settings settings = { 0 };
 
-	connection_settings(&settings);
+	worker_settings(&settings);
 	if (host == NULL ? settings_bool(&settings, SETTING_AGENT_FORWARDING)
 			 : forward_may_listen(&settings.values[SETTING_REMOTE_FORWARD], port))
 		return true;

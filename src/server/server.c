@@ -1,12 +1,17 @@
 #include "server/server.h"
 
 #include <config.h>
+#include <sys/param.h>
 #include <utlist.h>
 
+#include "base/mover.h"
+#include "config/log.h"
 #include "server/connection.h"
 #include "server/host_key.h"
+#include "server/lane.h"
 
 #define MAX_WORKERS 8
+#define MAX_CHANNELS 1024
 
 /*
  * OpenSSH tells a server that nobody reads a command's output any more, as in `ssh H yes | head`,
@@ -33,6 +38,35 @@ void worker_connection_ended(struct worker *worker)
 		idle_callback();
 }
 
+void worker_settings(struct settings *settings)
+{
+	struct error err;
+
+	if (settings_load(settings, &err) < 0)
+		log_error(&err);
+}
+
+bool worker_has_room(const struct event_source *events, size_t channels)
+{
+	if (channels < MAX_CHANNELS)
+		return true;
+	event_refusal(events, "a connection has at most 1024 at once", "a channel");
+	return false;
+}
+
+static void close_all(struct worker *worker, const char *reason)
+{
+	while (worker->connections != NULL)
+		connection_close(worker->connections, reason);
+	lane_close_all(worker, reason);
+}
+
+static void on_resized(uv_signal_t *handle, int signal_number)
+{
+	(void)signal_number;
+	lane_resize_all(handle->data);
+}
+
 static void on_wake(uv_async_t *wake)
 {
 	struct worker *worker = wake->data;
@@ -48,16 +82,19 @@ static void on_wake(uv_async_t *wake)
 	worker->disconnect_reason = NULL;
 	uv_mutex_unlock(&worker->mutex);
 
-	while (reason != NULL && worker->connections != NULL)
-		connection_close(worker->connections, reason);
+	if (reason != NULL)
+		close_all(worker, reason);
 	DL_FOREACH_SAFE(admissions, admission, next) {
-		connection_start(worker, admission);
+		if (admission->by_lane)
+			lane_start(worker, admission);
+		else
+			connection_start(worker, admission);
 		free(admission);
 	}
 	if (!stopping)
 		return;
-	while (worker->connections != NULL)
-		connection_close(worker->connections, "the sbx daemon was stopped");
+	close_all(worker, "the sbx daemon was stopped");
+	uv_close((uv_handle_t *)&worker->resized, NULL);
 	uv_close((uv_handle_t *)wake, NULL);
 }
 
@@ -91,11 +128,13 @@ int server_start(void (*on_idle)(void), struct error *err)
 
 		if (result < 0)
 			return result;
-		worker->chunk = xzalloc(WORKER_CHUNK_SIZE);
-		worker->wake.data = worker;
+		worker->chunk = xzalloc(MAX(WORKER_CHUNK_SIZE, MOVER_SCRATCH_SIZE));
+		worker->wake.data = worker->resized.data = worker;
 		if ((result = uv_loop_init(&worker->loop)) < 0 ||
 		    (result = uv_mutex_init(&worker->mutex)) < 0 ||
 		    (result = uv_async_init(&worker->loop, &worker->wake, on_wake)) < 0 ||
+		    (result = uv_signal_init(&worker->loop, &worker->resized)) < 0 ||
+		    (result = uv_signal_start(&worker->resized, on_resized, SIGWINCH)) < 0 ||
 		    (result = uv_thread_create(&worker->thread, run_worker, worker)) < 0)
 			return error_set(err, -result, "cannot start a worker: %s",
 					 uv_strerror(result));

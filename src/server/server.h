@@ -16,6 +16,7 @@ struct admission {
 	int fd;
 	/* A TCP client must bring a key, and its user name picks the sandbox. */
 	bool over_tcp;
+	bool by_lane; /* It speaks the protocol of the fast lane, not SSH. */
 	char sandbox[NAME_MAX_LENGTH + 1];
 	uint32_t client_pid;
 	bool has_keys;
@@ -25,8 +26,7 @@ struct admission {
 
 /* `on_idle` is called, in any thread, when the last connection has ended. */
 int server_start(void (*on_idle)(void), struct error *err);
-/* The server then owns the descriptor. A local client is answered with MESSAGE_DONE or a failure.
- */
+/* The server then owns the descriptor. The proxy is answered with MESSAGE_DONE or a failure. */
 void server_admit(const struct admission *admission);
 /* Ends every connection soon, telling each client the reason, which must be a constant. */
 void server_disconnect_all(const char *reason);

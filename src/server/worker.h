@@ -5,6 +5,8 @@
 #include <stdatomic.h>
 #include <uv.h>
 
+#include "config/settings.h"
+#include "sandbox/events.h"
 #include "server/server.h"
 
 /* libssh keeps 10 bytes of the client's usual 32 KiB packet, so whole packets are this long. */
@@ -14,7 +16,9 @@ struct worker {
 	uv_loop_t loop;
 	ssh_bind bind;
 	struct connection *connections;
-	char *chunk; /* Scratch space for one read. */
+	struct lane *lanes;
+	uv_signal_t resized; /* How clients of the fast lane say that their terminal has changed. */
+	char *chunk;         /* Scratch space for one read, on either lane. */
 	atomic_size_t load;
 
 	uv_thread_t thread;
@@ -27,3 +31,7 @@ struct worker {
 
 /* Each admission ends with one call of this. */
 void worker_connection_ended(struct worker *worker);
+/* Reads the settings as they are now. */
+void worker_settings(struct settings *settings);
+/* Whether a connection with that many channels may have another. Records a refusal if not. */
+bool worker_has_room(const struct event_source *events, size_t channels);

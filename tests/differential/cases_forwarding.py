@@ -2,9 +2,10 @@
 
 import hashlib
 import re
+import socket
 import struct
 
-from harness import TIMEOUT, read_until
+from harness import TIMEOUT, read_until, wait_until
 
 from . import peer
 from .table import RACY, Like, case, command, noise, row
@@ -34,10 +35,19 @@ row("stdio_closed_port", lambda t: t.ssh(None, f"-Wlocalhost:{peer.CLOSED}")[:2]
 row("stdio_wrong_family", lambda t: t.ssh(None, f"-W127.0.0.1:{peer.ONLY_IPV6}")[:2], (255, b""))
 
 
+def is_refused(address):
+    with socket.socket() as probe:
+        return probe.connect_ex(address) != 0
+
+
+def to(t, port):
+    return f"-L{t.loopback}:{port}:localhost:{port}"
+
+
 def local(t, port, *flags):
-    """Forwards a local socket to the port, and returns a function that connects to it."""
-    t.hold(f"-L{t.local}/{port}:localhost:{port}", *flags)
-    return lambda: t.local_socket(str(port))
+    """Forwards a local port to the server's, and returns a function that connects to it."""
+    t.hold(to(t, port), *flags)
+    return lambda: t.local_port(port)
 
 
 row("local_echo", lambda t: peer.exchange(local(t, peer.ECHO)(), DATA), DATA)
@@ -65,24 +75,61 @@ def local_peer_half_closes_first(t):
 
 @case((b"", b"1"))
 def local_survives_a_closed_port(t):
-    connect = local(t, peer.COUNT, f"-L{t.local}/closed:localhost:{peer.CLOSED}")
-    return peer.read_all(t.local_socket("closed")), peer.exchange(connect(), b"x")
+    connect = local(t, peer.COUNT, to(t, peer.CLOSED))
+    return peer.read_all(t.local_port(peer.CLOSED)), peer.exchange(connect(), b"x")
 
 
 @case(DATA)
 def local_unread_forward_holds_up_no_other(t):
-    connect = local(t, peer.ECHO, f"-L{t.local}/flood:localhost:{peer.FLOOD}")
-    t.local_socket("flood").recv(1)
+    connect = local(t, peer.ECHO, to(t, peer.FLOOD))
+    t.local_port(peer.FLOOD).recv(1)
     return peer.exchange(connect(), DATA)
 
 
 @case(0)
 def local_client_leaves_a_flood(t):
-    child = t.hold(f"-L{t.local}/flood:localhost:{peer.FLOOD}")
-    with t.local_socket("flood") as connection:
+    child = t.hold(to(t, peer.FLOOD))
+    with t.local_port(peer.FLOOD) as connection:
         connection.recv(1)
     child.stdin.close()
     return child.wait(TIMEOUT)
+
+
+@case(b"1")
+def local_from_a_unix_socket(t):
+    t.hold(f"-L{t.local}/l:localhost:{peer.COUNT}")
+    return peer.exchange(t.local_socket("l"), b"x")
+
+
+@case((b"late", 0))
+def local_connection_outlives_the_command(t):
+    child = t.start("echo $$; cat", to(t, peer.ECHO))
+    pid = read_until(child.stdout, b"\n")
+    connection = t.local_port(peer.ECHO)
+    connection.sendall(b"x")
+    connection.recv(1)
+    child.stdin.close()
+    t.wait_for_death(pid)
+    return peer.exchange(connection, b"late"), child.wait(TIMEOUT)
+
+
+@case(True, 3)
+def local_port_is_free_after_a_kill(t):
+    t.hold(to(t, peer.ECHO)).kill()
+    return wait_until(lambda: is_refused((t.loopback, peer.ECHO)), "the port to close")
+
+
+@case((255, b""))
+def local_port_in_use(t):
+    t.hold(to(t, peer.ECHO))
+    return t.ssh("touch ran", STRICT, to(t, peer.ECHO))[:2]
+
+
+@case(b"1")
+def local_without_a_session(t):
+    t.start(None, "-N", STRICT, to(t, peer.COUNT))
+    wait_until(lambda: not is_refused((t.loopback, peer.COUNT)), "the port to open")
+    return peer.exchange(t.local_port(peer.COUNT), b"x")
 
 
 @case((0, b"1"))
@@ -95,8 +142,8 @@ def socks(name, *steps):
     """Each step is a request and the size of its reply."""
 
     def action(t):
-        t.hold(f"-D{t.local}/socks")
-        connection = t.local_socket("socks")
+        t.hold(f"-D{t.loopback}:1080")
+        connection = t.local_port(1080)
         for request, size in steps:
             connection.sendall(request)
             assert len(connection.recv(size)) == size
@@ -107,6 +154,8 @@ def socks(name, *steps):
 
 HELLO = (b"\5\1\0", 2)
 socks("socks4", (b"\4\1" + struct.pack("!H4B", peer.COUNT, 127, 0, 0, 1) + b"\0", 8))
+socks("socks4a", (b"\4\1" + struct.pack("!H4B", peer.COUNT, 0, 0, 0, 1) + b"me\0localhost\0", 8))
+socks("socks5_ipv4", HELLO, (b"\5\1\0\1" + struct.pack("!4BH", 127, 0, 0, 1, peer.COUNT), 10))
 socks("socks5_name", HELLO, (b"\5\1\0\3\x09localhost" + struct.pack("!H", peer.COUNT), 10))
 socks("socks5_ipv6", HELLO, (b"\5\1\0\4" + struct.pack("!15xBH", 1, peer.ONLY_IPV6), 10))
 
@@ -148,7 +197,7 @@ remote(
 @case(b"hello")
 def remote_port_zero(t):
     child = t.hold(f"-R0:{t.local_service(peer.greet)}")
-    port = int(re.search(rb"Allocated port (\d+)", read_until(child.stderr, b"\n"))[1])
+    port = int(re.search(rb"Allocated port (\d+)", read_until(child.stderr, b" for remote"))[1])
     return t.sh(f"cat </dev/tcp/127.0.0.1/{port}")
 
 

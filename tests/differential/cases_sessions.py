@@ -1,11 +1,14 @@
 """Sessions without a terminal, through the ssh command."""
 
+import select
 import signal
+import socket
 import subprocess
 
 from harness import TIMEOUT, read_until
 
-from .table import RACY, Like, case, command, noise, numbers, row
+from . import peer
+from .table import RACY, Like, case, command, noise, numbers, on_the_lane, row
 
 # Status.
 
@@ -21,13 +24,20 @@ command("child_dies_by_signal", "exec 2>&-; sh -c 'kill -9 $$'; exit", status=13
 command("status_after_streams_close", "exec <&- >&- 2>&-; exit 7", status=7, repeat=RACY)
 
 
-@case(7)
+@case((True, 7))
 def status_after_the_client_closed(t):
     t.make_gate()
-    child = t.start("exec >&- 2>&-; read <gate; exit 7", stdin=subprocess.DEVNULL)
-    assert child.stdout.read() == b""
+    child = t.start(
+        "exec >&- 2>&-; echo $$ >pid; read <gate; rm pid; exit 7", stdin=subprocess.DEVNULL
+    )
+    t.wait_for_file("pid")
+    # Only a wait for ever could show that it stays open, so the lane is not waited for.
+    closed = bool(select.select([child.stdout], [], [], 0 if t.is_lane else TIMEOUT)[0])
     t.open_gate()
-    return child.wait(TIMEOUT)
+    return closed, child.wait(TIMEOUT)
+
+
+on_the_lane("status_after_the_client_closed", "End of output", (False, 7))
 
 
 @case((0, b"on\n"))
@@ -113,6 +123,61 @@ row(
     (3, b"141\n"),
 )
 row("reader_leaves_a_multiplexed_session", lambda t: reader_leaves(t, "yes", t.master()), 255)
+
+
+def into_file(t, script, mode="wb", before=b""):
+    """Both streams go to one open file, as with `>log 2>&1`."""
+    (t.local / "log").write_bytes(before)
+    with open(t.local / "log", mode) as log:
+        status = t.start(script, stdout=log, stderr=log).wait(TIMEOUT)
+    return status, (t.local / "log").read_bytes()
+
+
+row(
+    "output_is_appended",
+    lambda t: into_file(t, "seq 90000", "ab", b"a"),
+    (0, b"a" + numbers(90000)),
+)
+row(
+    "streams_share_a_file",
+    lambda t: len(into_file(t, "seq 200000 & seq 200000 >&2; wait")[1]),
+    2 * len(numbers(200000)),
+)
+
+
+@case((0, noise(3 << 20)[5:], b""))
+def stdin_is_a_file(t):
+    (t.local / "f").write_bytes(noise(3 << 20))
+    with open(t.local / "f", "rb", buffering=0) as file:
+        file.seek(5)
+        return t.ssh("cat", stdin=file)
+
+
+@case((noise(6 << 20), 0))
+def streams_are_one_socket(t):
+    ours, theirs = socket.socketpair()
+    with ours:
+        with theirs:
+            child = t.start("cat", stdin=theirs, stdout=theirs)
+        return peer.exchange(ours, noise(6 << 20)), child.wait(TIMEOUT)
+
+
+@case((0, b"ok\n"))
+def broken_stderr_does_not_stop_the_command(t):
+    child = t.start("read; seq 200000 >&2 && echo ok")
+    child.stderr.close()
+    child.stdin.write(b"\n")
+    return child.wait(TIMEOUT), child.stdout.read()
+
+
+@case(b"on\n")
+def background_flag_returns_while_the_command_runs(t):
+    t.make_gate()
+    child = t.start("read <gate; echo on", "-f")
+    assert child.wait(TIMEOUT) == 0
+    t.open_gate()
+    return child.stdout.read()
+
 
 # The process and its environment.
 

@@ -7,9 +7,11 @@ import termios
 from harness import TIMEOUT, read_until
 
 from .cases_sessions import after_disconnect
-from .table import RACY, case, command, numbers, row
+from .table import RACY, case, command, numbers, on_the_lane, row
 
 FLAGS = "-tt -oLogLevel=QUIET"
+# Perl runs a handler between statements, so one long sleep could miss a signal just before it.
+IDLE = "select undef, undef, undef, 0.05 while 1"
 
 
 def on_pty(name, script, out=b"", **options):
@@ -159,6 +161,7 @@ def typing(name, keys, expected, settings="sane"):
 
 
 typing("return_and_eof", b"a\r\x04", (0, b"a\n"))
+typing("escapes_that_are_text", b"~~a~.\r~b\r\x04", (0, b"~a~.\n~b\n"))
 typing("erases_with_its_own_key", b"ab\x08c\r\x04", (0, b"ac\n"), "erase ^H")
 typing("erases_a_whole_character", "aé\x7f\r\x04".encode(), (0, b"a\n"), "iutf8")
 typing("erases_one_byte", "aé\x7f\r\x04".encode(), (0, b"a\xc3\n"), "-iutf8")
@@ -166,7 +169,7 @@ typing("erases_one_byte", "aé\x7f\r\x04".encode(), (0, b"a\xc3\n"), "-iutf8")
 
 @case(9)
 def terminal_interrupts_with_its_own_key(t):
-    terminal = Terminal(t, "exec perl -le '$SIG{INT} = sub { exit 9 }; print; sleep'", "intr ^X")
+    terminal = Terminal(t, f"exec perl -le '$SIG{{INT}} = sub {{ exit 9 }}; print; {IDLE}'", "intr ^X")
     terminal.read()
     terminal.type(b"\x18")
     return terminal.child.wait(TIMEOUT)
@@ -176,8 +179,7 @@ def terminal_interrupts_with_its_own_key(t):
 def terminal_resizes(t):
     terminal = Terminal(
         t,
-        "exec perl -le '$SIG{WINCH} = sub { system qw(stty size) }; print; "
-        "select undef, undef, undef, 0.05 while 1'",
+        f"exec perl -le '$SIG{{WINCH}} = sub {{ system qw(stty size) }}; print; {IDLE}'",
     )
     terminal.read()
     sizes = []
@@ -213,3 +215,14 @@ def terminal_escapes_rekey_and_break(t):
     terminal.read()
     terminal.type(b"\r~R~Bon\r\x04")
     return terminal.child.wait(TIMEOUT), t.sh("cat typed")
+
+
+@case(True)
+def terminal_escape_lists_channels(t):
+    terminal = Terminal(t, "echo; cat")
+    terminal.read()
+    terminal.type(b"~#")
+    return read_until(terminal.child.stderr, b"\n") == b"~#\r\n"
+
+
+on_the_lane("terminal_escape_lists_channels", "Escapes", False)

@@ -5,7 +5,7 @@ import socket
 
 from harness import TIMEOUT, read_until
 
-from .table import case, command, noise, numbers, row
+from .table import case, command, noise, numbers, on_the_lane, row
 
 DATA = noise(2 << 20)
 
@@ -44,6 +44,8 @@ row(
     2,
 )
 row("strict_key_exchange", lambda t: b"strict KEX" in t.ssh("true", "-vvv")[2], True)
+on_the_lane("compression_is_agreed", "Transport", 0)
+on_the_lane("strict_key_exchange", "Transport", False)
 row(
     "version_looks_like_openssh",
     lambda t: t.handshake().remote_version.startswith("SSH-2.0-OpenSSH_"),

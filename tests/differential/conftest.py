@@ -1,6 +1,7 @@
 import os
 import socket
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 
@@ -9,8 +10,8 @@ from harness import Instance, wait_until
 from . import reference
 from .target import Target
 
-SANDBOX = "demo"
-HOST = f"{SANDBOX}.sbx"
+# A sandbox for each lane, since a case runs on every server at once.
+HOSTS = {"demo": "demo.sbx", "lane": "lane.fast.sbx"}
 
 
 def connect_tcp(address):
@@ -21,17 +22,18 @@ def connect_tcp(address):
 
 @pytest.fixture(scope="session")
 def targets():
-    """sshd and sbx, configured alike, and shared by all cases."""
+    """sshd and both lanes of sbx, configured alike, and shared by all cases."""
     box = Instance()
     try:
         box.setup()
-        box.create(SANDBOX)
+        for sandbox in HOSTS:
+            box.create(sandbox)
         box.sbx("settings", "set", "ssh.remoteForward", "*")
         box.sbx("settings", "set", "ssh.acceptEnv", "APP_*")
         sshd = reference.Reference(box)
         yield (
             Target(box, reference.HOST, lambda: connect_tcp(sshd.address), sshd.key),
-            Target(box, HOST, lambda: box.stream(HOST), sshd.key),
+            *(Target(box, host, partial(box.stream, host), sshd.key) for host in HOSTS.values()),
         )
     finally:
         box.close()
@@ -44,8 +46,8 @@ def count_descriptors(targets):
 
 
 @pytest.fixture
-def on_both(targets, count_descriptors):
-    """Runs an action on sshd and sbx at once, and returns what was observed of each."""
+def on_each(targets, count_descriptors):
+    """Runs an action on every server at once, and returns what was observed of each."""
     before = count_descriptors()
     with ThreadPoolExecutor(len(targets)) as pool:
         yield lambda action: list(pool.map(lambda target: target.observe(action), targets))

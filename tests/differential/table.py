@@ -1,9 +1,9 @@
 """
 The table of cases, which the cases_*.py modules fill.
 
-A case is a function of a Target, with the value that it must return on both servers. The files that
-it leaves in the home must be the same on both as well. An intended difference has a value for each
-server, and names its row in docs/differences.md.
+A case is a function of a Target, with the value that it must return on sshd and on both lanes of
+sbx. The files that it leaves in the home must be the same as well. An intended difference has a
+value for each server, and names its row in docs/differences.md.
 """
 
 import random
@@ -21,6 +21,8 @@ class Case(NamedTuple):
     sbx: object
     repeat: int = 1
     difference: str = None
+    # Where the fast lane differs from sbx: the row in the manual, and the value.
+    lane: tuple = None
 
 
 class Like:
@@ -56,6 +58,10 @@ def command(name, script, out=b"", *, status=0, err=b"", flags="", repeat=1, **o
 
 def difference(subject, *, sshd, sbx):
     return lambda action: add(action.__name__, Case(action, sshd, sbx, difference=subject))
+
+
+def on_the_lane(name, subject, value):
+    CASES[name] = CASES[name]._replace(lane=(subject, value))
 
 
 def noise(size):

@@ -2,6 +2,8 @@
 
 import contextlib
 import os
+import random
+import re
 import shutil
 import socket
 import subprocess
@@ -17,6 +19,10 @@ from .wire import Wire
 
 SSH_DIR = Path(os.environ.get("SBX_TEST_SSH_DIR", "/usr/bin"))
 DIAL = "/usr/bin/python3 -IS /tmp/peer.py dial"
+# What ssh prints as it turns from the fast lane to the ProxyCommand.
+FALLBACK = re.compile(
+    rb"Master refused .*the fast lane leaves .*\n|.*master forward request failed\r\n"
+)
 # What a case has left in the home, which is then emptied but for its start-up files.
 SWEEP = r"""
     shopt -s nullglob
@@ -36,6 +42,7 @@ class Target:
         self.key = paramiko.Ed25519Key.from_private_key_file(str(key))
         self.key_file = key
         self.is_sbx = host != reference.HOST
+        self.is_lane = ".fast." in host
         self.local = None
         self.cleanup = contextlib.ExitStack()
         self.control = self.wire()
@@ -47,6 +54,8 @@ class Target:
     def observe(self, action):
         """Runs a case in an empty local folder. Returns its result and its effects on the home."""
         self.local = Path(tempfile.mkdtemp(dir=self.instance.top))
+        # For the local ends of forwards, so that cases can use the same ports at the same time.
+        self.loopback = "127.%d.%d.%d" % tuple(random.randint(1, 254) for _ in range(3))
         try:
             with self.cleanup:
                 result = action(self)
@@ -98,7 +107,8 @@ class Target:
         done = self.instance.run(
             self.argv(program, *args), check=False, text=False, cwd=self.local, **options
         )
-        return done.returncode, done.stdout, done.stderr.replace(self.host.encode(), b"{host}")
+        said = FALLBACK.sub(b"", done.stderr).replace(self.host.encode(), b"{host}")
+        return done.returncode, done.stdout, said
 
     def ssh(self, command, *flags, **options):
         return self.run("ssh", *flags, self.host, *filter(None, [command]), **options)
@@ -152,6 +162,9 @@ class Target:
         self.cleanup.callback(listener.shutdown, socket.SHUT_RDWR)
         peer.serve(listener, handler)
         return "%s:%d" % listener.getsockname()
+
+    def local_port(self, port):
+        return self.cleanup.enter_context(socket.create_connection((self.loopback, port), TIMEOUT))
 
     def local_socket(self, name):
         connection = self.cleanup.enter_context(socket.socket(socket.AF_UNIX))

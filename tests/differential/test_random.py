@@ -142,7 +142,9 @@ class Mix:
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_random_mix(on_both, seed):
-    ((sshd, expected), _), ((sbx, _), _) = on_both(lambda target: Mix(target, seed).run())
+def test_random_mix(on_each, seed):
+    ((sshd, expected), _), ((sbx, _), _), ((lane, _), _) = on_each(
+        lambda target: Mix(target, seed).run()
+    )
     assert sshd == expected, "the model is wrong about sshd"
-    assert sbx == expected
+    assert sbx == lane == expected

@@ -18,19 +18,21 @@ MANUAL = Path(__file__).parents[2] / "docs" / "differences.md"
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_case(on_both, name):
+def test_case(on_each, name):
     case = CASES[name]
     for _ in range(case.repeat):
-        (sshd, sshd_effects), (sbx, sbx_effects) = on_both(case.action)
+        (sshd, sshd_effects), (sbx, sbx_effects), (lane, lane_effects) = on_each(case.action)
         assert sshd == case.sshd, "the case is wrong about sshd"
         assert sbx == case.sbx
+        assert lane == (case.lane[1] if case.lane else sbx), "the fast lane differs"
         if case.difference:
             assert sbx != sshd
         else:
             assert sbx == sshd
-            assert sbx_effects == sshd_effects
+            assert lane_effects == sbx_effects == sshd_effects
 
 
 def test_manual_lists_exactly_the_pinned_differences():
     listed = re.findall(r"^\| (\w.*?) \|.*\. \|$", MANUAL.read_text(), re.MULTILINE)
-    assert set(listed) == {case.difference for case in CASES.values()} - {None}
+    pinned = {case.difference for case in CASES.values() if case.difference}
+    assert set(listed) == pinned | {case.lane[0] for case in CASES.values() if case.lane}
