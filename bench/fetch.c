@@ -6,7 +6,6 @@
  * come. With COPY, they must equal that file's. A PROXY_PORT of 0 means none. It prints the
  * seconds.
  */
-#define _GNU_SOURCE
 #include <err.h>
 #include <fcntl.h>
 #include <netdb.h>
@@ -18,7 +17,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define BUFFER_SIZE (256 * 1024)
+#define BUFFER_SIZE ((size_t)256 * 1024)
 #define MAX_CLIENTS 64
 
 static struct addrinfo *first_hop;

@@ -16,6 +16,7 @@ TINYPROXY, SQUID, DIRECT, QUIET = "tinyproxy", "squid", "no proxy", "sbx, no dow
 SANDBOXES = {SBX: "bench", RULES: "ruled", TRANSPARENT: "bench"}
 PORTS = {SBX: 65128, RULES: 65128}
 REQUESTS = 1000
+TCP_CONGESTION = 13  # From netinet/tcp.h; the type stubs of `socket` lack it.
 LARGE = ssh_rows.LARGE_MIB << 20
 NGINX = """daemon off; pid nginx.pid; error_log stderr; events {{}}
 http {{ access_log off; sendfile on; keepalive_requests 100000; client_body_temp_path .;
@@ -50,7 +51,7 @@ def start_servers(site: Site) -> None:
     )
     # Where BBR is the default, nginx's pacing timers would be charged to whoever reads from it.
     with socket.create_server(("127.0.0.1", PORTS["http"])) as listener:
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, b"reno")
+        listener.setsockopt(socket.IPPROTO_TCP, TCP_CONGESTION, b"reno")
         nginx: Argv = ["nginx", "-e", "/dev/null", "-p", site.work, "-c", "nginx.conf"]
         site.start(["env", f"NGINX={listener.fileno()};", *nginx], pass_fds=[listener.fileno()])
     site.start(["squid", "-N", "-n", "bench", "-f", "squid.conf"])
@@ -68,7 +69,8 @@ def prepare(site: Site) -> None:
     site.output(["sbx", "create", "--name", "ruled", "shell", site.work])
     rules = [f"{'*.' * (number % 2)}host{number}.test" for number in range(10_000)]
     site.output(["sbx", "policy", "allow", "network", "--sandbox", "ruled", *rules])
-    site.output(["cc", "-O2", "-pthread", "-o", "fetch", Path(__file__).with_name("fetch.c")])
+    compiler = "cc -O2 -D_GNU_SOURCE -pthread -o fetch".split()
+    site.output([*compiler, Path(__file__).with_name("fetch.c")])
     (site.work / "x").write_text("x")
     # Comparing would cost as much as the transfer, so the timed runs only count the large file.
     for subject in EVERY:
