@@ -1,5 +1,6 @@
 #include "config/mirrors.h"
 
+#include <ctype.h>
 #include <glob.h>
 #include <regex.h>
 #include <unistd.h>
@@ -8,6 +9,7 @@
 #include "base/file.h"
 #include "base/lines.h"
 #include "base/process.h"
+#include "base/text.h"
 #include "base/url.h"
 #include "config/dirs.h"
 #include "config/host_env.h"
@@ -17,6 +19,11 @@
 #define DEFAULTS_VERSION 1
 #define ASK_TIMEOUT_MS 10000
 
+#define TOKEN_MIN_LENGTH 12
+#define HEX_TOKEN_MIN_LENGTH 24
+#define WITHHELD "token-withheld-by-sbx"
+
+#define APT_MANAGERS 2 /* The first rows below. */
 #define NPM_FILES "~/.npmrc /etc/npmrc /usr/etc/npmrc /usr/local/etc/npmrc"
 #define PIP_FILES "~/.config/pip/pip.conf ~/.pip/pip.conf /etc/pip.conf"
 
@@ -54,6 +61,42 @@ static char *without_credentials(const char *start)
 	return xprintf("%.*s%.*s", (int)(rest - start), start, (int)strcspn(host, "\"',;"), host);
 }
 
+/* Random text often turns from letters to digits and back, or to a capital. Names seldom do. */
+bool mirrors_is_token(const char *word)
+{
+	size_t length = strlen(word), turns = 0;
+
+	for (size_t i = 1; i < length; i++) {
+		unsigned char before = (unsigned char)word[i - 1], after = (unsigned char)word[i];
+
+		turns += (isalpha(before) && isdigit(after)) ||
+			 (isdigit(before) && isalpha(after)) || (islower(before) && isupper(after));
+	}
+	return (length >= TOKEN_MIN_LENGTH && turns > 3 && turns * 5 >= length) ||
+	       (length >= HEX_TOKEN_MIN_LENGTH && text_only(word, "0123456789abcdefABCDEF-"));
+}
+
+char *mirrors_sandbox_url(const char *text)
+{
+	cleanup_free char *plain = without_credentials(text);
+	cleanup_url struct url url = { 0 };
+	bool is_valid = url_parse(plain, &url);
+	struct buffer result = { 0 };
+
+	if (is_valid && (streq(url.host, "localhost") || streq(url.host, "127.0.0.1")))
+		buffer_printf(&result, "%s://" RESOURCE_HOST_NAME ":%d", url.scheme, url.port);
+	else
+		buffer_printf(&result, "%s://%.*s", url.scheme, (int)(url.path - url.authority),
+			      url.authority);
+	for (const char *at = url.path; *at != '\0';) {
+		cleanup_free char *word = xstrndup(at + 1, strcspn(at + 1, "/?&=#"));
+
+		buffer_printf(&result, "%c%s", *at, mirrors_is_token(word) ? WITHHELD : word);
+		at += 1 + strlen(word);
+	}
+	return buffer_take(&result);
+}
+
 static void add_urls(const char *text, struct strlist *urls)
 {
 	cleanup_strlist struct strlist words = { 0 };
@@ -63,16 +106,11 @@ static void add_urls(const char *text, struct strlist *urls)
 		const char *start = strcasestr(*word, "https://") != NULL
 					    ? strcasestr(*word, "https://")
 					    : strcasestr(*word, "http://");
-		cleanup_free char *plain = start != NULL ? without_credentials(start) : NULL;
+		cleanup_free char *plain = start != NULL ? mirrors_sandbox_url(start) : NULL;
 		cleanup_url struct url url = { 0 };
 
-		if (plain == NULL || !url_parse(plain, &url))
-			continue;
-		if (streq(url.host, "localhost") || streq(url.host, "127.0.0.1"))
-			strlist_take(urls, xprintf("%s://" RESOURCE_HOST_NAME ":%d%s", url.scheme,
-						   url.port, url.path));
-		else
-			strlist_take(urls, xprintf("%s://%s", url.scheme, url.authority));
+		if (plain != NULL && url_parse(plain, &url))
+			strlist_add(urls, plain);
 	}
 }
 
@@ -92,23 +130,32 @@ static void read_file(const char *path, const char *wanted_lines, struct strlist
 	regfree(&wanted);
 }
 
-static void read_settings(const struct manager *manager, struct strlist *urls)
+void mirrors_find_files(const char *patterns, struct strlist *paths)
 {
-	cleanup_free char *from_variable =
-		manager->host_names != NULL ? host_env_get(manager->host_names) : NULL;
-	cleanup_strlist struct strlist patterns = { 0 };
+	cleanup_strlist struct strlist each = { 0 };
 
-	add_urls(from_variable != NULL ? from_variable : "", urls);
-	strlist_split(&patterns, manager->files, " ");
-	strlist_foreach(pattern, &patterns) {
+	strlist_split(&each, patterns, " ");
+	strlist_foreach(pattern, &each) {
 		glob_t found;
 
 		if (glob(*pattern, GLOB_TILDE_CHECK, NULL, &found) != 0)
 			continue;
 		for (size_t i = 0; i < found.gl_pathc; i++)
-			read_file(found.gl_pathv[i], manager->lines, urls);
+			strlist_add(paths, found.gl_pathv[i]);
 		globfree(&found);
 	}
+}
+
+static void read_settings(const struct manager *manager, struct strlist *urls)
+{
+	cleanup_free char *from_variable =
+		manager->host_names != NULL ? host_env_get(manager->host_names) : NULL;
+	cleanup_strlist struct strlist paths = { 0 };
+
+	add_urls(from_variable != NULL ? from_variable : "", urls);
+	mirrors_find_files(manager->files, &paths);
+	strlist_foreach(path, &paths)
+		read_file(*path, manager->lines, urls);
 }
 
 static bool has_any(const char *programs)
@@ -174,6 +221,15 @@ void mirrors_list(mirrors_dir_lister *list_untrusted, struct strlist *resources)
 				strlist_add(resources, resource);
 		}
 	}
+}
+
+void mirrors_apt_proxied(struct strlist *urls)
+{
+	cleanup_strlist struct strlist named = { 0 };
+
+	read_settings(&(struct manager){ MIRRORS_APT_SETTINGS, "://" }, &named);
+	for (size_t i = 0; i < APT_MANAGERS && named.count > 0; i++)
+		read_settings(&managers[i], urls);
 }
 
 void mirrors_variables(struct strlist *env)

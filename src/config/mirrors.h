@@ -6,6 +6,8 @@
 
 #include "base/strlist.h"
 
+#define MIRRORS_APT_SETTINGS "/etc/apt/apt.conf /etc/apt/apt.conf.d/*"
+
 typedef void mirrors_dir_lister(struct strlist *dirs);
 
 /*
@@ -13,5 +15,17 @@ typedef void mirrors_dir_lister(struct strlist *dirs);
  * it call `list_untrusted`, and it runs no program in those directories.
  */
 void mirrors_list(mirrors_dir_lister *list_untrusted, struct strlist *resources);
+/* Adds the URLs of apt's sources, unless its settings hold no URL, and so no proxy. */
+void mirrors_apt_proxied(struct strlist *urls);
 /* Adds the NAME=VALUE items that send npm and pip to the same ones, without credentials. */
 void mirrors_variables(struct strlist *env);
+
+/*
+ * An http:// or https:// URL as a sandbox gets it, allocated: without its user, its password and
+ * any token, and with the host's loopback under the name that it has inside.
+ */
+char *mirrors_sandbox_url(const char *text);
+/* Whether a part of a URL looks random. */
+bool mirrors_is_token(const char *word);
+/* Adds the host's files that match any of the patterns, which spaces separate. */
+void mirrors_find_files(const char *patterns, struct strlist *paths);

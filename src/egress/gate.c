@@ -123,22 +123,20 @@ static void enlist(struct passage *passage, const char *host, int port,
 	pthread_mutex_unlock(&mutex);
 }
 
-static int through_proxy(const struct knowledge *knowledge, struct passage *passage,
-			 bool is_plain_http, struct error *err)
+static int through_proxy(const char *proxy, struct passage *passage, bool is_plain_http,
+			 struct error *err)
 {
 	passage->speaks_to_proxy = is_plain_http;
 	free(passage->proxy_authorization);
-	passage->proxy_authorization = upstream_authorization(knowledge->proxy);
-	return upstream_dial_proxy(knowledge->proxy, is_plain_http ? NULL : passage->host,
-				   passage->port, err);
+	passage->proxy_authorization = upstream_authorization(proxy);
+	return upstream_dial_proxy(proxy, is_plain_http ? NULL : passage->host, passage->port, err);
 }
 
 int gate_open(struct passage *passage, const char *host, int port, bool is_plain_http,
 	      struct error *err)
 {
 	cleanup_knowledge struct knowledge *knowledge = knowledge_get();
-	bool has_proxy =
-		knowledge->proxy != NULL && !upstream_is_exempt(&knowledge->no_proxy, host);
+	const char *proxy = knowledge_proxy_for(knowledge, host, port);
 	struct net_query query = query_of(host, port, NULL), refused = query;
 	struct net_verdict verdict = net_decide(&knowledge->rules, &query),
 			   allowed = { NET_NO_RULE };
@@ -154,7 +152,7 @@ int gate_open(struct passage *passage, const char *host, int port, bool is_plain
 	if (count == 0) {
 		allowed = verdict;
 		enlist(passage, host, port, NULL);
-		result = has_proxy ? through_proxy(knowledge, passage, is_plain_http, err) : result;
+		result = proxy != NULL ? through_proxy(proxy, passage, is_plain_http, err) : result;
 	}
 	for (size_t i = 0; i < count && result < 0; i++) {
 		struct in6_addr unwrapped = ip_unwrap(&addresses[i]);
@@ -169,8 +167,9 @@ int gate_open(struct passage *passage, const char *host, int port, bool is_plain
 		}
 		allowed = its;
 		enlist(passage, host, port, &addresses[i]);
-		if (has_proxy && !query.is_own_address && !ip_is_internal(&unwrapped, IP_BITS)) {
-			result = through_proxy(knowledge, passage, is_plain_http, err);
+		if (proxy != NULL && !query.is_own_address &&
+		    !ip_is_internal(&unwrapped, IP_BITS)) {
+			result = through_proxy(proxy, passage, is_plain_http, err);
 			break;
 		}
 		result = upstream_dial(&addresses[i], port,

@@ -3,10 +3,13 @@
 #include <pthread.h>
 #include <sys/stat.h>
 
+#include "base/url.h"
 #include "config/dirs.h"
 #include "config/host_env.h"
 #include "config/log.h"
 #include "config/settings.h"
+#include "egress/apt_proxy.h"
+#include "egress/upstream.h"
 #include "sandbox/rules.h"
 #include "sandbox/scoped.h"
 #include "sandbox/secrets.h"
@@ -57,6 +60,7 @@ static void read_proxy(struct knowledge *knowledge)
 	knowledge->proxy = setting[0] == '\0'       ? host_env_get(HOST_ENV_PROXY)
 			   : streq(setting, "none") ? NULL
 						    : xstrdup(setting);
+	knowledge->apt_proxies = setting[0] == '\0' ? apt_proxy_routes() : NULL;
 	strlist_split(&knowledge->no_proxy, exceptions != NULL ? exceptions : "", ", ");
 }
 
@@ -103,7 +107,18 @@ void knowledge_release(struct knowledge **knowledge)
 		return;
 	net_rules_free(&released->rules);
 	json_decref(released->secrets);
+	json_decref(released->apt_proxies);
 	strlist_free(&released->no_proxy);
 	free(released->proxy);
 	free(released);
+}
+
+const char *knowledge_proxy_for(const struct knowledge *knowledge, const char *host, int port)
+{
+	cleanup_free char *authority = url_authority(host, port);
+	const char *apts = json_string_value(json_object_get(knowledge->apt_proxies, authority));
+
+	if (upstream_is_exempt(&knowledge->no_proxy, host))
+		return NULL;
+	return apts != NULL ? apts : knowledge->proxy;
 }

@@ -18,9 +18,12 @@ struct knowledge {
 	json_t *secrets;
 	char *proxy; /* A URL, or NULL. */
 	struct strlist no_proxy;
+	json_t *apt_proxies; /* See apt_proxy.h. NULL if the setting names a proxy, or none. */
 	atomic_int users;
 };
 
 void knowledge_init(const char *sandbox);
 struct knowledge *knowledge_get(void);
 void knowledge_release(struct knowledge **knowledge);
+/* The URL of the upstream proxy that leads there, or NULL. */
+const char *knowledge_proxy_for(const struct knowledge *knowledge, const char *host, int port);

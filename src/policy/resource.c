@@ -98,6 +98,8 @@ static int parse(char *text, struct resource *resource, struct error *err)
 				 (int)strcspn(text, "/"), text);
 	if (take_port(text, is_bracketed, &resource->port, err) < 0)
 		return -EINVAL;
+	if (is_bracketed && strchr("/", close[1]) == NULL)
+		return error_set(err, EINVAL, "only /LENGTH and :PORT can come after ']'");
 	if (is_bracketed) {
 		memmove(close, close + 1, strlen(close));
 		return parse_network(text + 1, resource, err);
