@@ -68,11 +68,13 @@ COMMIT_ALL = "git status --porcelain; git add -A; git -c user.name=a -c user.ema
         "true",
         "git update-index --index-version 4",
         "git update-index --split-index; git config splitIndex.maxPercentChange 100",
+        "git update-index --skip-worktree config/*; git update-index --split-index; "
+        "git update-index --no-skip-worktree config/*",
         "rm -rf .git; git init -q --object-format=sha256; git add .",
         "git rm -rq --cached config; cd config; git init -q; git add .",
         "git rm -rq --cached config; cd config; git init -q --separate-git-dir ../m; git add .",
     ],
-    ids=["usual", "version 4", "split", "sha256", "nested", "submodule"],
+    ids=["usual", "version 4", "split", "no longer skipped", "sha256", "nested", "submodule"],
 )
 def test_hide_refuses_a_tracked_file_until_the_remedy_is_applied(fresh, secret, prepare):
     git(fresh, f"git add config; {prepare}")

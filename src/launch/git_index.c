@@ -161,6 +161,8 @@ static int parse(const struct buffer *bytes, struct reader *reader, struct error
 
 		if (!take_entry(&cursor, version, reader->hash_size, path, &entry))
 			return 1;
+		/* The split index may have changed a shared entry's flags. */
+		entry.skips_worktree &= reader->shared_hash == NULL;
 		if (!next_bit(&deleted) && reader->visit != NULL &&
 		    (result = reader->visit(&entry, reader->context, err)) < 0)
 			return result;
