@@ -87,6 +87,7 @@ def check_limits(box):
     box.sbx("stop", "demo")
     assert not group.exists()
     box.inside("true")
+    (group,) = CGROUPS.glob("**/sbx-*")
     assert (group / "pids.max").read_text() == "20\n"
     box.sbx("rm", "--force", "demo")
     assert not group.exists()
