@@ -105,9 +105,12 @@ static int change_mode(int caller, const struct request *request)
 	cleanup_close int target = open_target(caller, request);
 	int result;
 
+	if (target < 0)
+		return -errno;
 	/* "." is a directory or nothing. Looking it up takes the right to search. */
-	if (target < 0 || (result = fchmodat(target, ".", request->mode, 0)) == 0)
-		return target < 0 ? -errno : 0;
+	result = fchmodat(target, ".", request->mode, 0);
+	if (result == 0)
+		return 0;
 	if (errno == EACCES && set_plain_mode(target, request->mode | S_IXUSR) == 0)
 		result = fchmodat(target, ".", request->mode, 0);
 	else if (errno == ENOTDIR && shares(caller, "ns/user"))
