@@ -63,6 +63,16 @@ def test_a_kit_shows_what_it_asks_for_and_needs_approval(fresh):
     assert fresh.sbx("ls", "-q").stdout == ""
 
 
+def test_arguments_come_from_files_and_flags(fresh):
+    text = HEAD + "args: {a: &any {default: d}, b: *any, c: *any}\n"
+    text += "description: ${{kit.args.a}} ${{ kit.args.b }} ${{ kit.args.c }}\n"
+    (fresh.root / "args").write_bytes(b"\xef\xbb\xbf# note\r\n\r\na=file\r\ntool.b=file\r\n")
+    line = ["create", "--kit", write_kit(fresh, text), "--kit-args-file", fresh.root / "args"]
+    assert "description: flag file d" in fresh.fails(*line, "--kit-arg", "a=flag", "shell")
+    (fresh.root / "args").write_text("a=1\nb\n")
+    assert "args:2: expected NAME=VALUE" in fresh.fails(*line, "shell")
+
+
 def test_an_agents_kit_comes_from_git(fresh):
     spec = HEAD.replace("mixin", "sandbox") + "sandbox:\n  entrypoint: [echo, agent]\n"
     kit = write_kit(fresh, "", **{"sub/spec.yaml": spec})
@@ -80,8 +90,8 @@ def test_an_agents_kit_comes_from_git(fresh):
         (HEAD + "volumes: []\n", "spec.yaml:4:1: volumes is not a key"),
         (HEAD + "setup:\n  install: x\n", "5:12: setup.install must be a list"),
         (HEAD + "name: again\n", "name is given twice"),
-        (HEAD + "licenses: " + "[" * 100_000, "must be a single value"),
-        (HEAD + "version: &a x\ndescription: *a\n", "is an alias"),
+        (HEAD + "licenses: " + "[" * 100_000, "nested more than 16 deep"),
+        (HEAD + "description: *a\n", "no anchor &a"),
         (HEAD + "version: 'open\n", "spec.yaml:5"),
         (HEAD + "args: {x: {required: true}}\n", "--kit-arg x=VALUE"),
         (HEAD + "requires: {agent: codex}\n", "for the agent codex"),

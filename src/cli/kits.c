@@ -3,44 +3,18 @@
 #include <unistd.h>
 
 #include "base/document.h"
-#include "base/file.h"
-#include "base/lines.h"
 #include "base/text.h"
 #include "cli/host_path.h"
 #include "cli/manage.h"
 #include "cli/output.h"
+#include "cli/variables.h"
 #include "config/dirs.h"
-#include "kit/arguments.h"
 #include "sandbox/rules.h"
 #include "sandbox/scoped.h"
 #include "sandbox/secrets.h"
+#include "spec/arguments.h"
 
-static int read_arguments(const struct args *args, struct strlist *given, struct error *err)
-{
-	cleanup_strlist struct strlist files = { 0 };
-
-	args_values(args, "kit-args-file", &files);
-	strlist_foreach(file, &files) {
-		cleanup_buffer struct buffer text = { 0 };
-		cleanup_free char *path = NULL;
-		struct lines lines;
-		int result;
-
-		if ((result = host_path_resolve(*file, true, &path, err)) < 0 ||
-		    (result = file_read(path, MIB, &text, err)) < 0)
-			return result;
-		if (!lines_begin(&lines, &text))
-			return error_set(err, EILSEQ,
-					 "%s: save the file as UTF-8, with LF or CRLF line endings",
-					 *file);
-		for (const char *line; (line = lines_next(&lines)) != NULL;)
-			strlist_add(given, line);
-	}
-	args_values(args, "kit-arg", given);
-	return 0;
-}
-
-static int open_named(const char *source, struct kits *kits, struct error *err)
+int kits_add(const char *source, struct kits *kits, struct error *err)
 {
 	cleanup_free char *dir = NULL;
 	int result = 0;
@@ -97,23 +71,65 @@ static int check_kit(const struct kit *kit, const char *agent, struct error *err
 	return kit_add_bindings(kit, bindings, err);
 }
 
-/* Every value is shown, so that nothing a kit does can be missing from what the user approves. */
-static void show(const char *place, json_t *value)
+static int fill_in(const struct kit *kit, struct arguments *arguments, struct error *err)
+{
+	json_auto_t *values = json_object();
+	int result = arguments_choose(arguments, spec_get(kit->spec, "args"), kit_name(kit), values,
+				      err);
+
+	json_object_del(kit->spec, "args");
+	return result < 0 ? result : arguments_expand(arguments, kit->spec, values, err);
+}
+
+int kits_complete(const char *agent, const struct strlist *given, struct kits *kits,
+		  struct error *err)
+{
+	cleanup_arguments struct arguments arguments = { 0 };
+	int result;
+
+	if ((result = arguments_open(&arguments, "kit", given, err)) < 0 ||
+	    (result = put_agent_first(agent, kits, err)) < 0)
+		return result;
+	for (struct kit *kit = kits->items; kit < kits->items + kits->count; kit++)
+		if ((result = fill_in(kit, &arguments, err)) < 0 ||
+		    (result = check_kit(kit, agent, err)) < 0)
+			return error_prefix(err, result, "cannot use the kit '%s'", kit_name(kit));
+	return arguments_check_used(&arguments, err);
+}
+
+static void flatten(const char *place, json_t *value, json_t *flat)
 {
 	const char *key;
 	json_t *inner;
 	size_t i;
 
 	if (json_is_string(value))
-		output_note("  %s: %s", place, json_string_value(value));
-	json_array_foreach(value, i, inner)
-		show(place, inner);
+		json_object_set(flat, place, value);
+	json_array_foreach(value, i, inner) {
+		cleanup_free char *deeper = xprintf("%s[%zu]", place, i);
+
+		flatten(deeper, inner, flat);
+	}
 	json_object_foreach(value, key, inner) {
 		cleanup_free char *deeper =
 			xprintf("%s%s%s", place, place[0] != '\0' ? "." : "", key);
 
-		show(deeper, inner);
+		flatten(deeper, inner, flat);
 	}
+}
+
+json_t *kits_describe(const struct kit *kit)
+{
+	cleanup_free char *home = kit_files(kit, "home"), *workspace = kit_files(kit, "workspace");
+	json_t *flat = json_object();
+
+	flatten("", kit->spec, flat);
+	if (home != NULL)
+		json_object_set_new(flat, "files/home", json_string("added to the sandbox's home"));
+	if (workspace != NULL)
+		json_object_set_new(flat, "files/workspace",
+				    json_string("added to your workspace"));
+	return flat;
 }
 
 static int approve(const struct args *args, const struct kits *kits, struct error *err)
@@ -121,18 +137,17 @@ static int approve(const struct args *args, const struct kits *kits, struct erro
 	bool any = false;
 
 	for (const struct kit *kit = kits->items; kit < kits->items + kits->count; kit++) {
-		cleanup_free char *home = kit_files(kit, "home"),
-				  *workspace = kit_files(kit, "workspace");
+		json_auto_t *requests = NULL;
+		const char *place;
+		json_t *value;
 
 		if (kit->is_built_in)
 			continue;
 		any = true;
+		requests = kits_describe(kit);
 		output_note("The kit '%s' asks for:", kit_name(kit));
-		show("", kit->spec);
-		if (home != NULL)
-			output_note("  files to be added to the sandbox's home");
-		if (workspace != NULL)
-			output_note("  files to be added to your workspace");
+		json_object_foreach(requests, place, value)
+			output_note("  %s: %s", place, json_string_value(value));
 	}
 	return any ? output_confirm(args, "Allow this?", err) : 0;
 }
@@ -141,26 +156,17 @@ int kits_choose(const struct args *args, const char *agent, struct kits *kits, s
 {
 	cleanup_strlist struct strlist sources = { 0 };
 	cleanup_strlist struct strlist given = { 0 };
-	cleanup_strlist struct strlist used = { 0 };
-	int result = read_arguments(args, &given, err);
+	int result = variables_arguments(args, "kit", &given, err);
 
 	args_values(args, "kit", &sources);
 	strlist_foreach(source, &sources)
-		result = result < 0 ? result : open_named(*source, kits, err);
-	if (result < 0 || (result = put_agent_first(agent, kits, err)) < 0)
+		result = result < 0 ? result : kits_add(*source, kits, err);
+	if (result < 0 || (result = kits_complete(agent, &given, kits, err)) < 0)
 		return result;
-	for (struct kit *kit = kits->items; kit < kits->items + kits->count; kit++)
-		if ((result = arguments_apply(kit->spec, &given, &used, err)) < 0 ||
-		    (result = check_kit(kit, agent, err)) < 0)
-			return error_prefix(err, result, "cannot use the kit '%s'", kit_name(kit));
-	strlist_foreach(item, &given)
-		if (!strlist_contains(&used, *item))
-			return error_set(err, EINVAL, "no kit takes the argument '%.*s'",
-					 (int)strcspn(*item, "="), *item);
 	return approve(args, kits, err);
 }
 
-static void add_flag(struct args *args, const char *name, const char *prefix, const char *value)
+void kits_add_flag(struct args *args, const char *name, const char *prefix, const char *value)
 {
 	if (value == NULL)
 		return;
@@ -177,15 +183,18 @@ void kits_merge_flags(const struct kits *kits, const struct args *args, struct a
 		size_t i;
 
 		/* With the transport, a kit cannot name a directory of the host's. */
-		add_flag(merged, "template", "docker://", spec_text(kit->spec, "sandbox.image"));
-		add_flag(merged, "cpus", "", spec_text(kit->spec, "sandbox.resources.cpu"));
-		add_flag(merged, "memory", "", spec_text(kit->spec, "sandbox.resources.memory"));
+		kits_add_flag(merged, "template", "docker://",
+			      spec_text(kit->spec, "sandbox.image"));
+		kits_add_flag(merged, "cpus", "", spec_text(kit->spec, "sandbox.resources.cpu"));
+		kits_add_flag(merged, "memory", "",
+			      spec_text(kit->spec, "sandbox.resources.memory"));
 		json_array_foreach(spec_get(kit->spec, "ports"), i, item)
-			add_flag(merged, "publish", "127.0.0.1::", spec_text(item, "container"));
+			kits_add_flag(merged, "publish",
+				      "127.0.0.1::", spec_text(item, "container"));
 		json_object_foreach(spec_get(kit->spec, "environment.variables"), name, item) {
 			cleanup_free char *assigned = xprintf("%s=", name);
 
-			add_flag(merged, "env", assigned, json_string_value(item));
+			kits_add_flag(merged, "env", assigned, json_string_value(item));
 		}
 	}
 	strlist_extend(&merged->flag_names, &args->flag_names);

@@ -15,6 +15,15 @@ struct kits {
 
 /* Loads and checks them, and has the user approve those that are not built in. */
 int kits_choose(const struct args *args, const char *agent, struct kits *kits, struct error *err);
+/* The first two of those steps, for a caller that asks by itself. `given` has their arguments. */
+int kits_add(const char *source, struct kits *kits, struct error *err);
+int kits_complete(const char *agent, const struct strlist *given, struct kits *kits,
+		  struct error *err);
+/* Every value in the kit, by its place, so that what the user approves lacks nothing. */
+json_t *kits_describe(const struct kit *kit);
+
+/* Adds a flag as if it had been given, unless `value` is NULL. */
+void kits_add_flag(struct args *args, const char *name, const char *prefix, const char *value);
 /* The flags that say what the kits ask for, and then the user's own, which therefore win. */
 void kits_merge_flags(const struct kits *kits, const struct args *args, struct args *merged);
 /* Stores their network rules and credentials for a sandbox that exists. */

@@ -8,9 +8,11 @@
 #include "base/text.h"
 #include "base/tree.h"
 #include "config/dirs.h"
+#include "kit/format.h"
 #include "policy/name.h"
 #include "sandbox/scoped.h"
 #include "sandbox/secrets.h"
+#include "spec/reader.h"
 
 #define GIT_TIMEOUT_MS 300000
 
@@ -28,11 +30,11 @@ static bool is_one_of(const char *text, const char *first, const char *second)
 static int read_kit(struct kit *kit, struct error *err)
 {
 	cleanup_free char *path = xprintf("%s/spec.yaml", kit->dir);
-	cleanup_close int found = tree_open_host(path, O_PATH);
-	int result = found < 0 ? error_errno(err, "cannot read %s", path)
-			       : spec_read(path, &kit->spec, err);
+	cleanup_close int fd = tree_open_host(path, O_RDONLY | O_NONBLOCK);
+	int result = fd < 0 ? error_errno(err, "cannot read %s", path)
+			    : spec_read(fd, path, &kit->spec, err);
 
-	if (result < 0)
+	if (result < 0 || (result = spec_check_values(kit->spec, kit_format, err)) < 0)
 		return result;
 	if (!is_one_of(spec_text(kit->spec, "schemaVersion"), "2", "2.0"))
 		return error_set(err, EINVAL, "%s: schemaVersion must be \"2\"", path);

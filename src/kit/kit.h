@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/strlist.h"
-#include "kit/spec.h"
 #include "sandbox/scratch.h"
+#include "spec/spec.h"
 
 struct kit {
 	json_t *spec;
