@@ -53,7 +53,10 @@ bench: stage
 check-clients: stage
 	$(srcdir)/setup/check-clients '$(STAGE)'
 
+check-kernel: stage
+	$(srcdir)/setup/check-kernel '$(STAGE)'
+
 clean-local:
 	rm -rf stage
 
-.PHONY: stage bench check-clients
+.PHONY: stage bench check-clients check-kernel

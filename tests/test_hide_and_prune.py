@@ -50,6 +50,12 @@ def test_hide_takes_a_host_path(fresh, secret, pattern):
     assert fresh.inside("cat config/secret.yml secret.yml") == "public\n"
 
 
+def test_hide_warns_of_a_pattern_that_hides_nothing(fresh, secret):
+    patterns = ["*.yml", "secret.*", secret, "secrets.yml"]
+    said = fresh.create("demo", *(f"--hide={pattern}" for pattern in patterns)).stderr
+    assert re.findall("warning: --hide '(.*)' hides nothing", said) == ["secrets.yml"]
+
+
 def git(box, script):
     """Runs a script on the host, in a repository whose first commit has 200 files."""
     box.env.update(

@@ -70,6 +70,16 @@ def test_npm_and_pip(box):
         ),
         ("sudo -v && sudo -i pwd && echo whoami | sudo -s && sudo sudo whoami", "/root root root"),
         ("sudo useradd -m guest && sudo -u guest whoami", "guest"),
+        (
+            "sudo useradd -m -s /bin/bash guest; echo 'whoami; pwd; echo $0' | sudo su - guest; "
+            "su guest -c 'echo $USER $HOME $1; id -un' sh x; sudo su -c whoami",
+            "guest /home/guest -bash guest /home/guest x guest root",
+        ),
+        (
+            "sudo runuser -u daemon -- id -un; sudo runuser -m -s /bin/sh bin -c 'whoami; echo ~'; "
+            "su absent 2>&1; su nobody -c true >/dev/null || echo nologin",
+            "daemon bin /root su: unknown user absent nologin",
+        ),
         ("echo 'int main(){return 7;}' | cc -xc - -o /tmp/a; /tmp/a; echo $?", "7"),
         ("python3 -c 'import multiprocessing as m; print(m.Pool(2).map(abs, [-1]))'", "[1]"),
         ('node -e \'require("child_process").execSync("true"); console.log(1)\'', "1"),

@@ -23,6 +23,7 @@
 #include "sandbox/guard.h"
 #include "sandbox/lifecycle.h"
 #include "sandbox/rules.h"
+#include "sandbox/unmatched.h"
 
 #define MIN_MEMORY (16 * MIB)
 #define MIN_PIDS 8
@@ -267,7 +268,10 @@ static int bring_up(const struct args *args, const struct kits *kits, const stru
 	args_values(args, "publish", &ports);
 	result = ports.count > 0 ? publish_ports(sandbox->name, &ports, NULL, err)
 				 : manage_start(sandbox->name, err);
-	return result < 0 ? result : kit_setup_run(kits, sandbox, err);
+	if (result < 0)
+		return result;
+	unmatched_warn(sandbox->name);
+	return kit_setup_run(kits, sandbox, err);
 }
 
 static int create_from(const struct args *args, const struct kits *kits, struct sandbox *sandbox,

@@ -78,6 +78,8 @@ static void add_programs(const struct layout *layout, struct plan *plan)
 	/* Run from a read-only mount, /proc/self/exe gives no way to change the host's program. */
 	lend_file(plan, init, INIT_PROGRAM);
 	plan_add(plan, STEP_SYMLINK, INIT_PROGRAM, INIT_SUDO, 0);
+	plan_add(plan, STEP_SYMLINK, INIT_PROGRAM, "/run/sbx/bin/su", 0);
+	plan_add(plan, STEP_SYMLINK, INIT_PROGRAM, "/run/sbx/bin/runuser", 0);
 	plan_add(plan, STEP_SYMLINK, INIT_PROGRAM, INIT_COPY, 0);
 	plan_add(plan, STEP_SYMLINK, INIT_PROGRAM, MCP_PROGRAM, 0);
 	plan_add(plan, STEP_DIRECTORY, "", "/run/lock", 0);
