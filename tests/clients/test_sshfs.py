@@ -2,13 +2,9 @@
 
 import os
 
-import pytest
-
 from harness import TIMEOUT, wait_until
 
 
-# Not every system lets an ordinary user open /dev/fuse.
-@pytest.mark.root
 def test_sshfs_writes_renames_and_links(box):
     mount, data = box.root / "mount", os.urandom(3_000_000)
     mount.mkdir()
