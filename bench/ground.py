@@ -14,6 +14,12 @@ Argv = Sequence[Union[str, Path]]
 TIMEOUT = 300
 
 
+def busy_seconds() -> float:
+    """The CPU time of the whole machine: client, server, sandbox and kernel threads alike."""
+    user, nice, system, _, _, irq, softirq = Path("/proc/stat").read_text().split()[1:8]
+    return sum(map(int, (user, nice, system, irq, softirq))) / os.sysconf("SC_CLK_TCK")
+
+
 class Site:
     def __init__(self, prefix: Path) -> None:
         self.prefix = prefix
@@ -31,6 +37,7 @@ class Site:
             "GIT_SSH_COMMAND": f"ssh -F {self.config}",
             "RSYNC_RSH": f"ssh -F {self.config}",
         }
+        self.cpu_seconds = 0.0  # Of the last call of seconds().
         self.cleanups: list[Argv] = []
         self.children: list[subprocess.Popen[bytes]] = []
 
@@ -56,9 +63,10 @@ class Site:
             (os.POSIX_SPAWN_OPEN, 0, stdin, os.O_RDONLY, 0),
             (os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0),
         ]
-        began = time.perf_counter()
+        busy, began = busy_seconds(), time.perf_counter()
         _, status = os.waitpid(os.posix_spawn(program, words, self.env, file_actions=actions), 0)
         took = time.perf_counter() - began
+        self.cpu_seconds = busy_seconds() - busy
         if status != 0:
             raise RuntimeError(f"{words} failed with wait status {status}")
         return took

@@ -5,26 +5,30 @@ import os
 import re
 from pathlib import Path
 
+import chart
 import network_rows
 import peers
 import sandbox_rows
 import ssh_rows
 from ground import Site
-from table import markdown
+from table import Row, markdown, shortfalls
 
-HEADINGS = {
-    peers.SBX: "sbx",
-    peers.DEFAULT_SSHD: "sshd, defaults",
-    peers.TUNED_SSHD: "tuned `sshd -i`",
-    peers.CONTROL: "the same again",
-    peers.MASTER: "behind ControlMaster",
-}
+NAMES = {peers.SBX: "sbx"}
 
 
 def machine(site: Site) -> str:
     model = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()) or ["?"]
-    version = site.output(["sh", "-c", "ssh -V 2>&1"]).split()[0]
-    return f"{os.cpu_count()} cores of {model[0]}, {version}"
+    programs = f"ssh -V; {site.prefix}/openssh/bin/ssh -V; dropbear -V"
+    versions = re.findall(
+        r"OpenSSH_[\w.]+|Dropbear \S+", site.output(["sh", "-c", f"({programs}) 2>&1"])
+    )
+    return f"{os.cpu_count()} cores of {model[0]}; {', '.join(versions)}"
+
+
+def write_chart(rows: list[Row], path: Path) -> None:
+    subjects = {name: peers.HEADINGS[name] for name in (peers.SBX, peers.FAST, peers.CONTROL)}
+    drawn = [row for row in rows if row.targets and set(subjects) <= set(row.subjects)]
+    path.write_text(chart.draw(drawn, subjects, peers.TUNED_SSHD))
 
 
 def main() -> None:
@@ -34,18 +38,20 @@ def main() -> None:
     parser.add_argument("--only", default="", help="a regular expression for the rows' titles")
     options = parser.parse_args()
     site = Site(options.prefix.resolve())
-    tables = []
+    tables, measured = [], []
     try:
         ssh_rows.make_inputs(site)
         peers.start_peers(site)
         for group in (ssh_rows, network_rows, sandbox_rows):
-            rows = [row for row in group.ROWS if re.search(options.only, row.title)]
-            if rows:
+            wanted = [row for row in group.ROWS if re.search(options.only, row.title)]
+            if wanted:
                 group.prepare(site)
-                for row in rows:
-                    row.run(site, options.rounds)
-                tables.append(markdown(rows, HEADINGS))
-        print(f"{machine(site)}, {options.rounds} rounds.", *tables, sep="\n\n")
+                rows = [each for row in wanted for each in row.run(site, options.rounds)]
+                tables.append(markdown(rows, peers.HEADINGS if group is ssh_rows else NAMES))
+                measured += rows
+        write_chart(measured, options.prefix / "out" / "bench.svg")
+        tables.append(shortfalls(measured, peers.HEADINGS))
+        print(f"{machine(site)}; {options.rounds} rounds.", *tables, sep="\n\n")
     finally:
         site.close()
 

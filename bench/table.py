@@ -4,9 +4,20 @@ import random
 import statistics
 import sys
 from dataclasses import dataclass, field
-from typing import Callable, Optional
+from typing import Callable, NamedTuple, Optional
 
 from ground import Site
+
+
+class Ratio(NamedTuple):
+    """How many times better one subject is than another: the rounds' median, and quartiles."""
+
+    median: float
+    low: float
+    high: float
+
+    def __str__(self) -> str:
+        return f"**{self.median:.2f}x** ({self.low:.2f}–{self.high:.2f})"
 
 
 @dataclass
@@ -17,31 +28,65 @@ class Row:
     subjects: list[str]
     measure: Callable[[Site, str], float]
     rounds: Optional[int] = None
+    # With a base, every subject is compared with it. Without, ours is compared with every other.
+    base: Optional[str] = None
+    # The least that (subject, other) should reach.
+    targets: dict[tuple[str, str], float] = field(default_factory=dict)
+    # If set, a sample's last timed program moves this much, and its CPU time gets a row too.
+    gibibytes: float = 0
     samples: dict[str, list[float]] = field(default_factory=dict)
 
-    def run(self, site: Site, rounds: int) -> None:
-        print(f"{self.title} ...", file=sys.stderr)
+    def run(self, site: Site, rounds: int) -> list["Row"]:
+        cpu = Row(f"{self.title}: CPU time", "s/GiB", self.subjects, self.measure, base=self.base)
         for _ in range(min(rounds, self.rounds or rounds)):
             for subject in random.sample(self.subjects, len(self.subjects)):
                 self.samples.setdefault(subject, []).append(self.measure(site, subject))
+                if self.gibibytes:
+                    cpu.samples.setdefault(subject, []).append(site.cpu_seconds / self.gibibytes)
+        print(self.title, *map(self.cell, self.subjects), sep=" | ", file=sys.stderr)
+        return [self, cpu] if self.gibibytes else [self]
+
+    def ratio(self, subject: str, other: str) -> Ratio:
+        pairs = zip(self.samples[subject], self.samples[other])
+        ratios = sorted(a / b if self.unit.endswith("/s") else b / a for a, b in pairs)
+        quarter = len(ratios) // 4
+        return Ratio(statistics.median(ratios), ratios[quarter], ratios[-1 - quarter])
 
     def cell(self, subject: str) -> str:
-        """The median, and for a peer how many times better we are, round by round."""
         if subject not in self.samples:
             return ""
         median = statistics.median(self.samples[subject])
         text = f"{median:,.0f}" if median >= 100 else f"{median:.3g}"
-        if subject == self.subjects[0]:
-            return text
-        pairs = zip(self.samples[self.subjects[0]], self.samples[subject])
-        ratios = sorted(a / b if self.unit.endswith("/s") else b / a for a, b in pairs)
-        low, high = ratios[len(ratios) // 4], ratios[-1 - len(ratios) // 4]
-        return f"{text}: **{statistics.median(ratios):.2f}x** ({low:.2f}–{high:.2f})"
+        pair = (subject, self.base) if self.base else (self.subjects[0], subject)
+        return text if pair[0] == pair[1] else f"{text}: {self.ratio(*pair)}"
+
+
+def table(heading: list[str], lines: list[list[str]]) -> str:
+    return "".join(
+        f"| {' | '.join(line)} |\n" for line in [heading, ["---"] * len(heading), *lines]
+    )
 
 
 def markdown(rows: list[Row], headings: dict[str, str]) -> str:
     subjects = list(dict.fromkeys(subject for row in rows for subject in row.subjects))
-    lines = [["", *(headings.get(subject, subject) for subject in subjects)]]
-    lines.append(["---"] * len(lines[0]))
-    lines += [[f"{row.title}, {row.unit}", *map(row.cell, subjects)] for row in rows]
-    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+    return table(
+        ["", *(headings.get(subject, subject) for subject in subjects)],
+        [[f"{row.title}, {row.unit}", *map(row.cell, subjects)] for row in rows],
+    )
+
+
+def shortfalls(rows: list[Row], headings: dict[str, str]) -> str:
+    targets = [(row, *target) for row in rows for target in row.targets.items()]
+    missed = [
+        [
+            row.title,
+            *(headings.get(name, name) for name in pair),
+            f"{least}x",
+            str(row.ratio(*pair)),
+        ]
+        for row, pair, least in targets
+        if row.ratio(*pair).median < least
+    ]
+    summary = f"{len(targets) - len(missed)} of {len(targets)} targets are met."
+    heading = ["Missed", "By", "Against", "Target", "Measured"]
+    return f"{summary}\n\n{table(heading, missed)}" if missed else summary

@@ -71,6 +71,16 @@ install_packages() {
 		--no-install-recommends install $missing >&2
 }
 
+# conda_forge_into DIR PACKAGE [MICROMAMBA_OPTION...]: installs it there, unless that has been done.
+conda_forge_into() {
+	[ ! -e "$1/complete" ] || return 0
+	command -v micromamba >/dev/null || die "install micromamba, which fetches $2, then try again"
+	say "Installing from conda-forge: $2"
+	rm -rf "$1"
+	micromamba create --yes --quiet --override-channels --channel conda-forge --prefix "$@"
+	touch "$1/complete"
+}
+
 # configure_in SOURCE_DIR BUILD_DIR [CONFIGURE_OPTION...]
 configure_in() (
 	source_dir=$1 build_dir=$2
