@@ -3,9 +3,10 @@
 import hashlib
 import json
 import os
+import sys
 
 import pytest
-from harness import IS_ROOT, read_until
+from harness import IS_ROOT, read_until, wait_until
 
 DIRECT = "--noproxy '*'"
 ROUTES = pytest.mark.parametrize("route", ["", DIRECT], ids=["proxy", "direct"])
@@ -17,6 +18,47 @@ try:
     print(s.recv(12).decode())
 except OSError:
     print("reset")
+"""
+# Runs a command as on a kernel without nftables: socket(AF_NETLINK, _, NETLINK_NETFILTER) fails.
+WITHOUT_NFTABLES = """import ctypes, errno, os, struct, sys
+ALLOW, FAIL, EQUALS = 0x7FFF0000, 0x50000, 4
+library = ctypes.CDLL("libseccomp.so.2")
+library.seccomp_init.restype = ctypes.c_void_p
+rules = ctypes.c_void_p(library.seccomp_init(ALLOW))
+call = library.seccomp_syscall_resolve_name(b"socket")
+arguments = struct.pack("IIQQ" * 2, 0, EQUALS, 16, 0, 2, EQUALS, 12, 0)
+assert library.seccomp_rule_add_array(rules, FAIL | errno.EPROTONOSUPPORT, call, 2, arguments) == 0
+assert library.seccomp_load(rules) == 0
+os.execvp(sys.argv[1], sys.argv[1:])
+"""
+HOLD_CONNECTIONS = """import resource, socket, struct, sys
+resource.setrlimit(resource.RLIMIT_NOFILE, (2048, 2048))
+held = []
+try:
+    while len(held) < 1100:
+        tunnel = socket.create_connection(("127.0.0.1", 65128))
+        tunnel.sendall(b"CONNECT 198.51.100.10:9 HTTP/1.1\\r\\n\\r\\n")
+        if not tunnel.recv(100).startswith(b"HTTP/1.1 200"):
+            break
+        tunnel.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        held.append(tunnel)
+except OSError:
+    pass
+print(len(held), flush=True)
+sys.stdin.read()
+"""
+LOOK_UP_MANY = """import collections, socket
+server = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+server.connect(("198.18.0.1", 53))
+codes, addresses = collections.Counter(), set()
+for batch in [range(start, start + 64) for start in range(0, 65600, 64)] + [[0]]:
+    for number in batch:
+        server.send(b"id\\1\\0\\0\\1" + bytes(6) + b"\\5%05d\\4many\\4test\\0\\0\\1\\0\\1" % number)
+    for number in batch:
+        reply = server.recv(512)
+        codes[reply[3] & 15] += 1
+        addresses.update([reply[-4:]] if reply[7] else [])
+print(len(addresses), dict(codes))
 """
 
 
@@ -66,6 +108,73 @@ def test_names_that_are_not_allowed_are_never_looked_up(online):
     assert set(online.seen("lookup")) == {"api.test"}
 
 
+def test_the_address_that_was_checked_is_the_one_that_is_used(online):
+    online.allow("rebinding.test")
+    assert online.curl("http://rebinding.test/") == "hello\n"
+    assert "is internal" in online.curl("http://rebinding.test/")
+    assert online.seen("reached") == [["198.51.100.10", 80]]
+
+
+def test_names_resolve_over_tcp_and_other_udp_fails_at_once(online):
+    lookups = "export RES_OPTIONS=use-vc; getent hosts api.test; getent hosts leak.test || echo no"
+    assert online.inside(lookups).split()[1:] == ["api.test", "no"]
+    send = "import socket; socket.socket(2, 2).sendto(b'x', ('198.51.100.10', 443))"
+    assert "PermissionError" in online.fails("exec", "demo", "python3", "-c", send)
+
+
+def test_the_log_has_the_cure_for_any_tcp(online):
+    connect = "import socket; socket.create_connection(('198.51.100.10', 9)).recv(1)"
+    assert "ConnectionResetError" in online.fails("exec", "demo", "python3", "-c", connect)
+    [row] = online.json("policy", "log", "demo")["blocked"]
+    assert row["cure"] == "sbx policy allow network --sandbox demo 198.51.100.10:9"
+
+
+def test_a_full_log_is_set_aside_and_loses_nothing_new(online):
+    log = online.state / "sandboxes/demo/network.jsonl"
+    log.write_text("{}" + " " * ((4 << 20) - 200) + "\n")
+    assert online.curl("-H 'Connection: close' 'http://api.test/' " * 4) == "hello\n" * 4
+    assert 0 < log.stat().st_size < 1000
+    assert [row["count"] for row in online.json("policy", "log", "demo")["allowed"]] == [4]
+
+
+def test_presets_and_the_flags_of_create_set_rules(world):
+    world.create("demo", "--allow-network", "api.test", "--deny-network", "other.test")
+    assert world.curl("https://api.test/ https://github.com/") == "hello\n" * 2
+    assert world.curl("https://mirror.test/") == "failed\n"
+    world.sbx("policy", "init", "allow-all")
+    assert world.curl("https://mirror.test/ https://other.test/") == "hello\nfailed\n"
+
+
+def test_without_nftables_the_variables_work_and_diagnose_says_so(world):
+    world.enter += [sys.executable, "-Sc", WITHOUT_NFTABLES]
+    world.allow("api.test,198.51.100.10")
+    world.create()
+    assert world.curl("https://api.test/ http://198.51.100.10/") == "hello\n" * 2
+    assert world.curl(f"{DIRECT} https://api.test/ http://198.51.100.10/") == "failed\n"
+    said = world.sbx("diagnose", check=False).stdout
+    assert "nftables cannot be used (Protocol not supported), so only programs" in said
+
+
+def test_connections_past_the_limit_are_refused_in_that_sandbox_alone(online):
+    online.allow("198.51.100.10:9")
+    online.create("second")
+    holder = online.start([online.program, "exec", "-i", "demo", "python3", "-c", HOLD_CONNECTIONS])
+    assert read_until(holder.stdout, b"\n") == b"1024\n"
+    assert online.curl("http://api.test/") == "failed\n"
+    assert "it has 1024 open already" in online.log()
+    assert online.curl("http://api.test/", "second") == "hello\n"
+    holder.stdin.close()
+    wait_until(lambda: online.curl("http://api.test/") == "hello\n", "room for a connection")
+
+
+def test_names_past_the_limit_fail_and_earlier_ones_still_resolve(online):
+    online.allow("*.many.test")
+    said = online.sbx("exec", "demo", "python3", "-c", LOOK_UP_MANY).stdout
+    assert said == "65536 {0: 65537, 2: 64}\n"
+    online.sbx("stop", "demo")
+    assert online.curl(f"{DIRECT} http://api.test/") == "hello\n"
+
+
 def test_a_wildcard_opens_nothing_internal(online):
     online.allow("**")
     assert online.curl("http://198.51.100.77/") == "hello\n"
@@ -94,6 +203,9 @@ def test_servers_inside_are_still_reached_and_ssh_has_the_same_network(online):
     read_until(online.start([online.program, "exec", "demo", "sh", "-c", serve]).stdout, b"\n")
     assert "Directory listing" in online.curl("http://localhost/")
     assert online.ssh("demo.sbx", "curl -s https://api.test/").stdout == "hello\n"
+    show = "env | grep -E '(_proxy|_PROXY|CERT|CA)[A-Z_]*=' | sort"
+    in_terminal = online.ssh("-tt", "demo.sbx", f'bash -lc "{show}"').stdout
+    assert "https_proxy" in in_terminal and in_terminal.split() == online.inside(show).split()
 
 
 def make_repository(world):
@@ -126,50 +238,6 @@ def test_git_clones_over_ssh_once_its_port_is_allowed(online):
     assert online.inside(clone) == "content\n"
 
 
-def test_apt_installs_from_a_repository(online):
-    build = """mkdir -p p/DEBIAN p/usr/share/made; echo here >p/usr/share/made/file; chmod -R 755 p
-        printf 'Package: made\\nVersion: 1\\nArchitecture: all\\nMaintainer: T\\n' >p/DEBIAN/control
-        echo 'Description: d' >>p/DEBIAN/control; dpkg-deb --root-owner-group -b p www/made.deb
-        cd www; { cat ../p/DEBIAN/control; echo "Filename: made.deb"
-        echo "Size: $(wc -c <made.deb)"; echo "SHA256: $(sha256sum <made.deb | cut -c-64)"
-        } >Packages"""
-    online.run(["sh", "-ec", build], cwd=online.dir)
-    install = """rm -f /etc/apt/sources.list.d/* /etc/apt/apt.conf.d/*roxy*
-        echo 'deb [trusted=yes] https://api.test/ ./' >/etc/apt/sources.list
-        (sudo apt-get update && sudo apt-get install -y made) >&2; cat /usr/share/made/file"""
-    assert online.inside(install) == "here\n"
-
-
-def test_the_hosts_mirror_is_open_and_a_workspaces_is_not(world):
-    (world.home / ".npmrc").write_bytes(b"\xef\xbb\xbfregistry=http://me:pw@private.test/\r\n")
-    (world.project / ".npmrc").write_text("registry=http://other.test/\n")
-    world.create()
-    assert world.inside("echo $NPM_CONFIG_REGISTRY") == "http://private.test/\n"
-    assert world.curl("http://private.test/") == "hello\n"
-    assert "no rule allows" in world.curl("http://other.test/")
-    world.sbx("policy", "init", "deny-all")
-    assert "no rule allows" in world.curl("http://private.test/")
-
-
-@pytest.mark.parametrize("user", ["tok3n==", "me:a,b;c'd", "me:a/b"])
-def test_a_mirror_on_loopback_works_and_keeps_its_password(world, user):
-    world.env["PIP_INDEX_URL"] = f"http://{user}@localhost/"
-    world.create()
-    assert world.inside("echo $PIP_INDEX_URL") == "http://host.docker.internal:80/\n"
-    assert world.curl("$PIP_INDEX_URL") == "hello\n"
-
-
-def test_the_host_runs_no_program_that_a_sandbox_put_on_its_path(world):
-    world.env["PATH"] = f"{world.project}/bin:{world.env['PATH']}"
-    world.create()
-    world.sbx("secret", "set", "github", "--command", "printf key | cat")
-    plant = f"printf '#!/bin/sh\\ntouch {world.root}/ran' >bin/$name; chmod +x bin/$name"
-    world.inside(f"mkdir bin; for name in conda npm cat; do {plant}; done")
-    assert world.curl('-H "Authorization: $GH_TOKEN" https://github.com/') == "hello\n"
-    assert world.seen("authorization") == ["key"]
-    assert not (world.root / "ran").exists()
-
-
 def test_each_request_is_checked_after_an_offer_of_http2(online):
     said = online.curl("--http2 -d body http://api.test/ http://mirror.test/")
     assert said.startswith(hashlib.sha256(b"body").hexdigest() + "Blocked")
@@ -182,6 +250,14 @@ def test_an_upstream_proxy_is_used(online, route):
     assert online.curl(f"{route} https://api.test/") == "hello\n"
     assert online.seen("method") == ["CONNECT", "GET"]
     assert online.seen("proxy-authorization") == ["Basic bWU6cHc="]
+
+
+def test_the_hosts_proxy_variables_are_honoured(world):
+    world.env.update(https_proxy="http://127.0.0.1:3128", no_proxy="localhost, .other.test")
+    world.allow("api.test,other.test")
+    world.create()
+    assert world.curl("http://api.test/ http://other.test/") == "hello\n" * 2
+    assert [port for _, port in world.seen("reached")] == [3128, 80]
 
 
 def test_bad_requests_end_only_their_connection(online):

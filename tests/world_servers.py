@@ -8,9 +8,11 @@ import sys
 import threading
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from urllib.parse import urlsplit
 
 DIR = Path(sys.argv[1])
 PUBLIC = "198.51.100.10"
+PROXY_PORT, SILENT_PORT = 3128, 9
 SPECIAL = {"loopback.test": "127.0.0.1", "private.test": "10.9.9.9", "own.test": "203.0.113.5"}
 released = threading.Event()
 
@@ -29,7 +31,10 @@ def serve_names(server):
             at += 1 + query[at]
         name, wants_v4 = ".".join(labels), query[at + 2] == 1
         record(lookup=name)
-        answer = b"\xc0\x0c\0\1\0\1\0\0\0\0\0\4" + socket.inet_aton(SPECIAL.get(name, PUBLIC))
+        address = SPECIAL.get(name, PUBLIC)
+        if name == "rebinding.test" and wants_v4:
+            SPECIAL[name] = "127.0.0.1"
+        answer = b"\xc0\x0c\0\1\0\1\0\0\0\0\0\4" + socket.inet_aton(address)
         head = query[:2] + b"\x81\x80\0\1\0" + bytes([wants_v4]) + bytes(4)
         server.sendto(head + query[12 : at + 5] + (answer if wants_v4 else b""), client)
 
@@ -58,6 +63,7 @@ class Handler(SimpleHTTPRequestHandler):
 
     def note(self):
         headers = {name.lower(): value for name, value in self.headers.items()}
+        headers["reached"] = self.connection.getsockname()[:2]
         record(method=self.command, path=self.path, port=self.client_address[1], **headers)
 
     def do_CONNECT(self):
@@ -76,6 +82,8 @@ class Handler(SimpleHTTPRequestHandler):
 
     def do_GET(self):
         self.note()
+        if self.server.server_address[1] == PROXY_PORT:
+            self.path = urlsplit(self.path).path
         if self.path == "/":
             self.reply(200, b"hello\n")
         elif self.path == "/redirect":
@@ -114,13 +122,15 @@ def main():
     names.bind(("127.0.0.1", 53))
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(DIR / "server.crt", DIR / "server.key")
-    for port in (80, 443, 3128):
+    for port in (80, 443, PROXY_PORT):
         server = Server(("0.0.0.0", port), Handler)
         if port == 443:
             server.socket = context.wrap_socket(server.socket, True, do_handshake_on_connect=False)
         threading.Thread(target=server.serve_forever, daemon=True).start()
-    print("ready", flush=True)
-    serve_names(names)
+    # The kernel completes connections to this one, which then stay open.
+    with socket.create_server(("0.0.0.0", SILENT_PORT), backlog=2048):
+        print("ready", flush=True)
+        serve_names(names)
 
 
 main()

@@ -15,6 +15,7 @@
 #include "base/text.h"
 #include "base/tree.h"
 #include "config/dirs.h"
+#include "launch/registries.h"
 #include "sandbox/furnish.h"
 #include "sandbox/owner.h"
 #include "sandbox/protocol.h"
@@ -29,9 +30,20 @@ static const char *const program_dirs[] = { "/usr",   "/bin",   "/sbin",  "/lib"
 
 /* A change to any of these means that the host's packages or settings have changed. */
 static const char *const witnesses[] = {
-	"/var/lib/dpkg/status", "/var/lib/apt/lists", "/var/lib/rpm",   "/var/lib/pacman/local",
-	"/etc/ld.so.cache",     "/etc/localtime",     "/etc/ssl/certs", "/usr/bin",
-	"/usr/local/bin",       "/usr/local/lib",
+	"/var/lib/dpkg/status",
+	"/var/lib/apt/lists",
+	"/var/lib/rpm",
+	"/var/lib/pacman/local",
+	"/etc/ld.so.cache",
+	"/etc/localtime",
+	"/etc/ssl/certs",
+	"/usr/bin",
+	"/usr/local/bin",
+	"/usr/local/lib",
+	"/etc/apt",
+	"/etc/apt/apt.conf.d",
+	"/etc/apt/sources.list",
+	"/etc/apt/sources.list.d",
 };
 
 /* The rest of /var holds mail, logs and services' data. */
@@ -175,7 +187,9 @@ static int fill(int top, struct error *err)
 			    symlinkat("/run/lock", root, "var/lock") < 0 ||
 			    symlinkat(INIT_SUDO, skeleton, "usr/bin/sudo") < 0))
 		result = error_errno(err, "cannot make a link");
-	return result < 0 ? result : furnish_root(root, true, err);
+	if (result < 0 || (result = registries_fit(root, err)) < 0)
+		return result;
+	return furnish_root(root, true, err);
 }
 
 static int build(const char *dir, struct error *err)
