@@ -5,6 +5,7 @@
 
 #include "base/path.h"
 #include "base/process.h"
+#include "base/text.h"
 #include "sandbox/protocol.h"
 
 /* What programs that use select() expect. They may raise it themselves. */
@@ -28,6 +29,19 @@ static const char *variable(const char *name)
 	const char *value = getenv(name);
 
 	return value != NULL ? value : "";
+}
+
+static void set_variable(char *assignment)
+{
+	const char *fallback = text_after(assignment, INIT_ENV_FALLBACK);
+	char *equals = strchr(assignment, '=');
+
+	if (fallback == NULL || equals == NULL) {
+		putenv(assignment);
+		return;
+	}
+	*equals = '\0';
+	setenv(fallback, equals + 1, 0);
 }
 
 static void enter_directory(const char *wanted)
@@ -107,7 +121,7 @@ noreturn void program_run(const struct message *request, bool pty, const int std
 	program = choose_program(request, &argv);
 	message_strings(request, INIT_FIELD_ENV, &env);
 	strlist_foreach(assignment, &env)
-		putenv(*assignment);
+		set_variable(*assignment);
 	if (pty && getenv("SSH_CONNECTION") != NULL && ttyname(STDIN_FILENO) != NULL)
 		setenv("SSH_TTY", ttyname(STDIN_FILENO), 1);
 	process_limit_files(USUAL_FILE_LIMIT);

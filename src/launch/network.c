@@ -59,8 +59,8 @@ static void add_certificates(const struct layout *layout, struct plan *plan)
 		 "SSL_CERT_FILE CURL_CA_BUNDLE GIT_SSL_CAINFO REQUESTS_CA_BUNDLE PIP_CERT "
 		 "NODE_EXTRA_CA_CERTS CARGO_HTTP_CAINFO",
 		 FURNISH_BUNDLE);
-	/* For a JDK with a store of its own. JAVA_TOOL_OPTIONS would print a line at every run. */
-	set_each(plan, "MAVEN_OPTS GRADLE_OPTS", "-Djavax.net.ssl.trustStore=" FURNISH_JAVA_STORE);
+	/* For a JDK with a store of its own. See also secrets_prepend_variables(). */
+	set_each(plan, "MAVEN_OPTS GRADLE_OPTS", FURNISH_JAVA_OPTION);
 }
 
 int network_plan(const struct layout *layout, struct plan *plan, struct error *err)

@@ -7,6 +7,7 @@
 #define FURNISH_PROFILE "/run/sbx/profile.sh"
 #define FURNISH_BUNDLE "/run/sbx/ca-bundle.crt"
 #define FURNISH_JAVA_STORE "/run/sbx/cacerts"
+#define FURNISH_JAVA_OPTION "-Djavax.net.ssl.trustStore=" FURNISH_JAVA_STORE
 #define FURNISH_DPKG "/run/sbx/bin/dpkg"
 
 /*

@@ -15,6 +15,8 @@
 #include "base/util.h"
 
 #define INIT_PROTOCOL_VERSION 1
+/* An INIT_FIELD_ENV that starts with this yields to the sandbox's own variable of its name. */
+#define INIT_ENV_FALLBACK "?"
 #define INIT_SOCKET "init.sock"
 #define INIT_MAX_REQUEST (8 * MIB)
 #define INIT_MAX_REPLY (4 * KIB)

@@ -6,6 +6,8 @@
 #include "config/host_env.h"
 #include "policy/resource.h"
 #include "policy/service.h"
+#include "sandbox/furnish.h"
+#include "sandbox/protocol.h"
 #include "sandbox/record.h"
 #include "sandbox/scoped.h"
 #include "sandbox/scratch.h"
@@ -85,6 +87,9 @@ void secrets_prepend_variables(const char *sandbox, struct strlist *env)
 						  json_string_value(
 							  json_object_get(secret, "placeholder"))));
 	}
+	/* Java prints a line about this at every run, so it is set only where our CA is used. */
+	if (json_object_size(secrets) > 0)
+		strlist_add(env, INIT_ENV_FALLBACK "JAVA_TOOL_OPTIONS=" FURNISH_JAVA_OPTION);
 	strlist_extend(env, &own);
 }
 

@@ -26,8 +26,8 @@
  */
 int secrets_load(const char *sandbox, json_t **secrets, struct error *err);
 /*
- * Puts NAME=PLACEHOLDER items before the session's own, which therefore win. Sessions ask as they
- * start, so a new secret needs no restart.
+ * Puts NAME=PLACEHOLDER items, and what makes any JDK trust our CA, before the session's own, which
+ * therefore win. Sessions ask as they start, so a new secret needs no restart.
  */
 void secrets_prepend_variables(const char *sandbox, struct strlist *env);
 

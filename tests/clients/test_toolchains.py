@@ -9,6 +9,7 @@ from world import KEY
 
 # This JDK has a store of its own, as one that is downloaded inside has.
 OWN_JDK = f"JAVA_HOME={CLIENTS}/openjdk/lib/jvm"
+SILENT = "JAVA_TOOL_OPTIONS="
 FETCH = """class Fetch { public static void main(String[] arguments) throws Exception {
     new java.net.URI("https://api.test/").toURL().openStream().transferTo(System.out); } }"""
 POM = "<project><modelVersion>4.0.0</modelVersion>{}</project>"
@@ -52,15 +53,16 @@ def test_go(keyed):
     assert keyed.inside(command) == "made.test/m v1.2.3\n"
 
 
-def test_the_systems_java_says_nothing_of_it(keyed):
+def test_the_systems_java_can_be_silenced(keyed):
     write(keyed.project / "Fetch.java", FETCH)
-    assert keyed.inside("/usr/bin/java Fetch.java 2>&1") == "hello\n"
+    assert keyed.inside(f"{SILENT} /usr/bin/java Fetch.java 2>&1") == "hello\n"
 
 
-def test_another_jdk_with_the_flag_in_the_manual(keyed):
+def test_another_jdk(keyed):
     write(keyed.project / "Fetch.java", FETCH)
-    flag = "-Djavax.net.ssl.trustStore=/run/sbx/cacerts"
-    assert keyed.inside(f"{OWN_JDK}; $JAVA_HOME/bin/java {flag} Fetch.java 2>&1") == "hello\n"
+    fetch = f"{OWN_JDK}; $JAVA_HOME/bin/java Fetch.java"
+    assert keyed.inside(fetch) == "hello\n"
+    assert "SSLHandshakeException" in keyed.inside(f"{SILENT}; {fetch} 2>&1 || true")
 
 
 def test_maven_on_another_jdk(keyed):
@@ -69,10 +71,10 @@ def test_maven_on_another_jdk(keyed):
     child = f"<parent>{PARENT}</parent><artifactId>app</artifactId>"
     write(keyed.www / "made/parent/1/parent-1.pom", parent)
     write(keyed.project / "pom.xml", POM.format(f"{child}<repositories>{central}</repositories>"))
-    assert "BUILD SUCCESS" in keyed.inside(f"{OWN_JDK} mvn --batch-mode validate")
+    assert "BUILD SUCCESS" in keyed.inside(f"{SILENT} {OWN_JDK} mvn --batch-mode validate")
 
 
 def test_gradle_on_another_jdk(keyed):
     write(keyed.www / "remote.gradle", "println 6 * 7")
     write(keyed.project / "build.gradle", "apply from: 'https://api.test/remote.gradle'\ntask none")
-    assert keyed.inside(f"{OWN_JDK} {CLIENTS}/gradle/bin/gradle --quiet none") == "42\n"
+    assert keyed.inside(f"{SILENT} {OWN_JDK} {CLIENTS}/gradle/bin/gradle --quiet none") == "42\n"
