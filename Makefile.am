@@ -25,6 +25,7 @@ include src/base/local.am
 include src/policy/local.am
 include src/config/local.am
 include src/sandbox/local.am
+include src/workspace/local.am
 include src/control/local.am
 include src/cli/local.am
 include src/proxy/local.am

@@ -6,6 +6,7 @@ import pytest
 pytest.register_assert_rewrite("harness", "world")
 
 from harness import IS_ROOT, Instance, remove_tree  # noqa: E402
+from repository import make_repository  # noqa: E402
 from world import World  # noqa: E402
 
 
@@ -36,6 +37,12 @@ def box(fresh):
     fresh.setup()
     fresh.create()
     return fresh
+
+
+@pytest.fixture
+def repo(fresh):
+    """The project folder is a git repository with one commit."""
+    return make_repository(fresh)
 
 
 @pytest.fixture

@@ -37,7 +37,7 @@ def test_run_creates_and_then_reattaches(fresh):
         (["demo"], "sbx run --name demo"),
         (["--name", "nosuch"], "not found"),
         (["-d", "--rm"], "cannot be combined"),
-        (["--clone"], "--clone is not supported"),
+        (["--clone"], "--clone applies only to a new one"),
         (["--kit", "x"], "--kit applies only to a new one"),
     ],
 )

@@ -10,6 +10,7 @@
 #include "base/process.h"
 #include "base/relay.h"
 #include "base/text.h"
+#include "cli/work.h"
 #include "config/settings.h"
 #include "control/client.h"
 #include "sandbox/events.h"
@@ -233,5 +234,6 @@ int attach_run(const char *name, struct spawn_request *spawn, bool pass_input, s
 	sigprocmask(SIG_SETMASK, &before, NULL);
 	close_fd(&attachment.signals);
 	wire_close(&attachment.init);
+	work_show_reports(name);
 	return result;
 }

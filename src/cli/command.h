@@ -7,7 +7,7 @@
 
 #define ANY_NUMBER (-1)
 
-struct flag {
+struct flag { /* NOLINT(clang-analyzer-optin.performance.Padding): tables give these in order. */
 	const char *name;
 	char letter;
 	const char *value;   /* Its placeholder in the help. NULL if the flag takes none. */
@@ -16,6 +16,13 @@ struct flag {
 	bool may_have_value; /* Without a `value`: it also takes --NAME=VALUE. */
 };
 
+/* For commands that other programs run. */
+#define FLAGS_INSTANCE                                                                             \
+	{ "config-dir", .value = "DIR",                                                            \
+	  .help = "The settings' directory, whatever the environment says" },                      \
+	{                                                                                          \
+		"state-dir", .value = "DIR", .help = "The state directory, likewise"               \
+	}
 #define FLAG_FORCE(text)                                                                           \
 	{                                                                                          \
 		"force", 'f', .help = (text)                                                       \

@@ -27,10 +27,11 @@ json_t *describe_sandbox(const struct sandbox *sandbox)
 		json_array_append_new(workspaces, json_string(sandbox->workspaces[i].source));
 		missing = missing || access(sandbox->workspaces[i].source, F_OK) < 0;
 	}
-	return json_pack(
-		"{s:s, s:s, s:s, s:s, s:o, s:o, s:b, s:o, s:o, s:s}", "name", sandbox->name, "id",
-		sandbox->id, "agent", sandbox->agent, "status", describe_status(sandbox), "ports",
-		sandbox_ports_to_json(sandbox), "workspaces", workspaces, "workspace_missing",
-		missing, "mounts", sandbox_mounts_to_json(sandbox), "limits",
-		sandbox_limits_to_json(&sandbox->limits), "created_at", sandbox->created_at);
+	return json_pack("{s:s, s:s, s:s, s:s, s:o, s:o, s:b, s:o, s:o, s:s, s:s}", "name",
+			 sandbox->name, "id", sandbox->id, "agent", sandbox->agent, "status",
+			 describe_status(sandbox), "ports", sandbox_ports_to_json(sandbox),
+			 "workspaces", workspaces, "workspace_missing", missing, "mounts",
+			 sandbox_mounts_to_json(sandbox), "limits",
+			 sandbox_limits_to_json(&sandbox->limits), "created_at",
+			 sandbox->created_at, "strategy", strategy_names[sandbox->strategy]);
 }

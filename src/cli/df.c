@@ -35,8 +35,13 @@ static int run(const struct args *args, struct error *err)
 	    (result = template_list(&ids, err)) < 0)
 		return result;
 	table_add(&report.table, "TYPE", "NAME", "SIZE", NULL);
-	strlist_foreach(name, &names)
+	strlist_foreach(name, &names) {
+		cleanup_sandbox struct sandbox sandbox = { 0 };
+
 		add(&report, "sandbox", *name, sandbox_path(*name, ""));
+		if (sandbox_load(*name, &sandbox, err) == 0 && sandbox.copy_dir != NULL)
+			add(&report, "workspace", *name, xstrdup(sandbox.copy_dir));
+	}
 	strlist_foreach(id, &ids) {
 		cleanup_template struct template_info info = { 0 };
 

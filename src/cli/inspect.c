@@ -24,14 +24,16 @@ static int run(const struct args *args, struct error *err)
 	strlist_foreach(assignment, &sandbox.env)
 		strlist_take(&variables, xstrndup(*assignment, strcspn(*assignment, "=")));
 	description = describe_sandbox(&sandbox);
-	json_object_update_new(description,
-			       json_pack("{s:s, s:s, s:s?, s:o, s:o, s:b, s:b, s:o*}", "state",
-					 describe_status(&sandbox), "workspace", sandbox.workdir,
-					 "template", info.name != NULL ? info.name : info.id,
-					 "hidden", document_from_strings(&sandbox.hidden),
-					 "variables", document_from_strings(&variables),
-					 "ssh_agent", sandbox.ssh_agent, "strict", sandbox.strict,
-					 "sessions", document_from_strings(&sessions)));
+	json_object_update_new(
+		description,
+		json_pack("{s:s, s:s, s:s?, s:o, s:o, s:b, s:b, s:b, s:s*, s:o*}", "state",
+			  describe_status(&sandbox), "workspace", sandbox.workdir, "template",
+			  info.name != NULL ? info.name : info.id, "hidden",
+			  document_from_strings(&sandbox.hidden), "variables",
+			  document_from_strings(&variables), "ssh_agent", sandbox.ssh_agent,
+			  "strict", sandbox.strict, "writable_git", sandbox.writable_git,
+			  "copy_dir", sandbox.copy_dir, "sessions",
+			  document_from_strings(&sessions)));
 	output_object(description, format);
 	return 0;
 }

@@ -6,12 +6,14 @@
 #include "base/document.h"
 #include "base/text.h"
 #include "cli/output.h"
+#include "cli/work.h"
 #include "config/host_env.h"
 #include "config/ssh_setup.h"
 #include "control/client.h"
 #include "policy/name.h"
 #include "sandbox/lifecycle.h"
 #include "sandbox/template.h"
+#include "workspace/private.h"
 
 void manage_refresh_ssh(void)
 {
@@ -36,18 +38,47 @@ int manage_start(const char *name, struct error *err)
 	return control_attach(name, &init, &lease, err);
 }
 
-int manage_remove(const char *name, bool force, struct error *err)
+/* A record that does not load is removed all the same, but any private workspace stays. */
+static int remove_files(const char *name, bool disconnect, bool force, bool *may_free_template,
+			struct error *err)
 {
+	cleanup_close int lock = sandbox_lock_stopped(name, "remove", disconnect, err);
 	cleanup_sandbox struct sandbox sandbox = { 0 };
-	bool may_free_template = sandbox_load(name, &sandbox, err) < 0 ||
-				 sandbox.template_id != NULL || sandbox.agent_files != NULL;
-	int result = sandbox_remove(name, force, err);
+	cleanup_free char *dir = sandbox_path(name, "");
+	bool is_loaded = lock >= 0 && sandbox_load(name, &sandbox, err) == 0;
+	bool has_copy =
+		is_loaded && sandbox.copy_dir != NULL && access(sandbox.copy_dir, F_OK) == 0;
+	int must_stay = has_copy ? work_release(&sandbox, force, err) : 1, result;
+
+	if (lock < 0 || must_stay < 0)
+		return lock < 0 ? lock : must_stay;
+	*may_free_template =
+		!is_loaded || sandbox.template_id != NULL || sandbox.agent_files != NULL;
+	work_show_reports(name);
+	result = must_stay ? 0 : private_discard(sandbox.copy_dir, err);
+	return result < 0 ? result : scratch_discard(dir, err);
+}
+
+static int remove_sandbox(const char *name, bool disconnect, bool force, struct error *err)
+{
+	bool may_free_template = false;
+	int result = remove_files(name, disconnect, force, &may_free_template, err);
 	cleanup_close int lock = result == 0 && may_free_template ? template_lock(err) : -1;
 
 	if (lock >= 0)
 		template_collect();
 	manage_refresh_ssh();
 	return result;
+}
+
+int manage_remove(const char *name, bool force, struct error *err)
+{
+	return remove_sandbox(name, force, force, err);
+}
+
+int manage_remove_idle(const char *name, bool force, struct error *err)
+{
+	return remove_sandbox(name, false, force, err);
 }
 
 int manage_edit(const char *name, struct sandbox *sandbox, struct error *err)
@@ -93,16 +124,21 @@ void manage_hint_ssh(const char *name)
 
 int manage_check_removal(const char *name, struct error *err)
 {
-	int result = manage_check_exists(name, err);
+	cleanup_sandbox struct sandbox sandbox = { 0 };
+	int result;
 
-	return result < 0 ? result : sandbox_check_idle(name, "remove", err);
+	if ((result = manage_check_exists(name, err)) < 0 ||
+	    (result = sandbox_check_idle(name, "remove", err)) < 0)
+		return result;
+	return sandbox_load(name, &sandbox, err) == 0 ? work_check(&sandbox, err) : 0;
 }
 
 int manage_confirm_removal(const struct args *args, const struct strlist *names, struct error *err)
 {
 	cleanup_free char *list = strlist_join(names, ", ");
-	cleanup_free char *question = xprintf("Remove %s, with everything in %s but the workspace?",
-					      list, names->count == 1 ? "it" : "them");
+	cleanup_free char *question =
+		xprintf("Remove %s, with everything in %s but the host's folders?", list,
+			names->count == 1 ? "it" : "them");
 	int result;
 
 	if (args_has(args, "force") || names->count == 0)
@@ -127,6 +163,8 @@ int manage_each(const struct args *args, const struct strlist *names, manage_act
 			      action(*name, args_has(args, "force"), err) < 0;
 
 		status |= failed;
+		if (!failed)
+			work_show_reports(*name);
 		if (failed)
 			error_print("error", err);
 		else if (format == FORMAT_TABLE)

@@ -8,6 +8,7 @@
 #include "cli/recipe.h"
 #include "config/invocation.h"
 #include "sandbox/lifecycle.h"
+#include "workspace/private.h"
 
 /* `source` is NULL to unmount. A stopped sandbox needs only its record changed. */
 static int change_running(const struct sandbox *sandbox, const char *how, const char *source,
@@ -47,6 +48,8 @@ static int mount_one(struct sandbox *sandbox, const char *spec, struct error *er
 
 	if (result < 0)
 		return result;
+	if (sandbox->copy_dir != NULL && (result = private_check_mounts(sandbox, err)) < 0)
+		return result;
 	added = &sandbox->workspaces[sandbox->workspace_count - 1];
 	for (const struct workspace *other = sandbox->workspaces;
 	     other < added && sandbox_init_pid(sandbox->name) != 0; other++)
@@ -80,7 +83,7 @@ static int unmount_one(struct sandbox *sandbox, const char *text, struct error *
 		if (!streq(mount->target, target) &&
 		    (spec.target != NULL || !streq(mount->source, source)))
 			continue;
-		if (streq(mount->target, sandbox->workdir))
+		if (streq(mount->target, sandbox->workdir) || (i == 0 && sandbox->copy_dir != NULL))
 			return error_remedy(err,
 					    error_set(err, EBUSY,
 						      "%s is the sandbox's first workspace",

@@ -26,13 +26,12 @@ static int read_filter(const char *filter, time_t *until, struct error *err)
 	return 0;
 }
 
-/* It may have been started since it was chosen, and --force only skips the question. */
+/* It may have been started since it was chosen, and --force never ends a connection here. */
 static int remove_if_stopped(const char *name, bool force, struct error *err)
 {
-	(void)force;
 	return sandbox_init_pid(name) != 0
 		       ? error_set(err, EBUSY, "'%s' has been started meanwhile", name)
-		       : manage_remove(name, false, err);
+		       : manage_remove_idle(name, force, err);
 }
 
 static int leave_alone(const char *name, bool force, struct error *err)
@@ -86,7 +85,7 @@ const struct command cmd_prune = {
 	.flags =
 		(const struct flag[]){
 			{ "dry-run", .help = "Only list them" },
-			FLAG_FORCE("Do not ask"),
+			FLAG_FORCE("Do not ask; save unfetched commits, and drop other work"),
 			{ "filter", .value = "until=WHEN",
 			  .help = "Only those stopped by then: a duration ago, or a time" },
 			FLAGS_FORMAT,

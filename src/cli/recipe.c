@@ -14,6 +14,7 @@
 #include "cli/output.h"
 #include "cli/publish.h"
 #include "cli/template_source.h"
+#include "cli/work.h"
 #include "config/dirs.h"
 #include "config/host_env.h"
 #include "config/settings.h"
@@ -24,6 +25,7 @@
 #include "sandbox/lifecycle.h"
 #include "sandbox/rules.h"
 #include "sandbox/unmatched.h"
+#include "workspace/clone.h"
 
 #define MIN_MEMORY (16 * MIB)
 #define MIN_PIDS 8
@@ -113,6 +115,13 @@ int recipe_begin(const char *agent, char *const *specs, size_t spec_count, struc
 	return 0;
 }
 
+bool recipe_is_for(const struct sandbox *sandbox, const char *folder)
+{
+	return sandbox->workspace_count > 0 &&
+	       (streq(sandbox->workspaces[0].source, folder) ||
+		(sandbox->copy_dir != NULL && streq(sandbox->workdir, folder)));
+}
+
 char *recipe_default_name(const struct sandbox *sandbox)
 {
 	const char *folder = sandbox->workspace_count > 0 ? sandbox->workspaces[0].source : NULL;
@@ -125,8 +134,7 @@ char *recipe_default_name(const struct sandbox *sandbox)
 		struct error ignored;
 
 		if (sandbox_load(name, &existing, &ignored) < 0 ||
-		    (folder != NULL && existing.workspace_count > 0 &&
-		     streq(existing.workspaces[0].source, folder)))
+		    (folder != NULL && recipe_is_for(&existing, folder)))
 			return name;
 		free(name);
 	}
@@ -188,6 +196,7 @@ static int read_options(const struct args *args, struct sandbox *sandbox, struct
 	int result;
 
 	if ((result = name_check(sandbox->name, err)) < 0 ||
+	    (result = work_strategy(args, &sandbox->strategy, err)) < 0 ||
 	    (result = settings_load(&settings, err)) < 0 ||
 	    (result = add_default_mounts(&settings, sandbox, err)) < 0 ||
 	    (result = read_limits(args, &sandbox->limits, err)) < 0 ||
@@ -219,6 +228,26 @@ static int store(const struct args *args, struct sandbox *sandbox, struct error 
 
 	if (result < 0 && lock >= 0)
 		template_collect();
+	return result;
+}
+
+/* The workspace is whole before anything can start on it, and a long copy waits on no lock. */
+static int store_with_workspace(const struct args *args, struct sandbox *sandbox, struct error *err)
+{
+	cleanup_scratch struct scratch draft = SCRATCH_NONE;
+	struct error ignored;
+	int result;
+
+	if ((result = sandbox_check_free(sandbox->name, err)) < 0 ||
+	    (result = work_prepare(args, sandbox, &draft, err)) < 0 ||
+	    (result = store(args, sandbox, err)) < 0 || sandbox->copy_dir == NULL)
+		return result;
+	result = scratch_commit(&draft, sandbox->copy_dir, err);
+	scratch_release(&draft);
+	if (result == 0 && sandbox->strategy == STRATEGY_CLONE)
+		result = clone_add_remote(sandbox, err);
+	if (result < 0)
+		manage_remove(sandbox->name, true, &ignored);
 	return result;
 }
 
@@ -282,11 +311,13 @@ static int create_from(const struct args *args, const struct kits *kits, struct 
 	int result;
 
 	sandbox_writable_dirs(sandbox, &writable);
-	host_env_note(&writable);
+	/* The daemon, which starts such a run, has none of the user's variables. */
+	if (!args_has(args, "from-api"))
+		host_env_note(&writable);
 	if ((result = read_options(args, sandbox, err)) < 0 ||
 	    (result = lend_skills(args_value(args, "skills"), &kits->items[0], sandbox, err)) < 0 ||
 	    (result = kit_setup_agent(&kits->items[0], sandbox, err)) < 0 ||
-	    (result = store(args, sandbox, err)) < 0)
+	    (result = store_with_workspace(args, sandbox, err)) < 0)
 		return result;
 	if ((result = bring_up(args, kits, sandbox, prepare, context, err)) < 0)
 		manage_remove(sandbox->name, true, &ignored);

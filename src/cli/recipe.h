@@ -25,6 +25,13 @@
 		  .help = "readonly lends your agent's rules and skills; off (default)" },         \
 		{ "allow-network", .value = "RESOURCE", .help = "Let this sandbox reach a host" }, \
 		{ "deny-network", .value = "RESOURCE", .help = "Keep this sandbox from a host" },  \
+		{ "clone", .help = "Work in a private clone; the same as --strategy clone" },      \
+		{ "strategy", .value = "STRATEGY",                                                 \
+		  .help = "none (default), clone, worktree, cow, copy or auto" },                  \
+		{ "ref", .value = "REF",                                                           \
+		  .help = "What a clone or worktree checks out (default: HEAD)" },                 \
+		{ "writable-git",                                                                  \
+		  .help = "Let a direct mount's git config and hooks be changed" },                \
 		{ "ssh-agent", .help = "Lend your SSH agent, and git's SSH signing settings" },    \
 	{                                                                                          \
 		"strict", .help = "Add Landlock and a tighter filter; no sudo, namespaces or "     \
@@ -37,10 +44,9 @@
 		{ "publish", 'p', "SPEC",                                                          \
 		  .help = "Publish a port: [[HOST_IP:]HOST_PORT:]SANDBOX_PORT" },                  \
 		FLAGS_FIXED, { "no-progress", .help = "Print no progress or hints" },              \
-		{ "clone",                                                                         \
-		  .refusal = "clone the repository yourself, and give the sandbox that folder" },  \
 		{ "branch",                                                                        \
-		  .refusal = "check the branch out yourself, and give the sandbox that folder" },  \
+		  .refusal =                                                                       \
+			  "use --clone, with --ref BRANCH or with git switch -c BRANCH inside" },  \
 		{ "mount", .refusal = "add PATH:TARGET after the workspace" },                     \
 		FLAG_FORCE("Approve kits without being asked"),                                    \
 		{ "static-mcp", .refusal = "there is no MCP gateway" },                            \
@@ -52,6 +58,7 @@
 /* Fills in the agent, the mounts that `specs` give, and the working directory. */
 int recipe_begin(const char *agent, char *const *specs, size_t spec_count, struct sandbox *sandbox,
 		 struct error *err);
+bool recipe_is_for(const struct sandbox *sandbox, const char *folder);
 /* AGENT-FOLDER, stepping round another folder's sandbox but not round this folder's own. */
 char *recipe_default_name(const struct sandbox *sandbox);
 /* Adds the rest to a sandbox that has its name, and creates it. A failure leaves nothing. */

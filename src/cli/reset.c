@@ -1,9 +1,11 @@
 #include <stdio.h>
+#include <unistd.h>
 
 #include "base/tree.h"
 #include "cli/manage.h"
 #include "cli/output.h"
 #include "cli/setup.h"
+#include "cli/work.h"
 #include "config/dirs.h"
 #include "control/daemon.h"
 #include "sandbox/lifecycle.h"
@@ -26,12 +28,35 @@ static int run_reset_root(const struct args *args, struct error *err)
 static int run_reset(const struct args *args, struct error *err)
 {
 	cleanup_strlist struct strlist names = { 0 };
-	int result;
+	cleanup_strlist struct strlist private = { 0 };
+	cleanup_free char *copies = state_path("copies");
+	int result = dirs_list_sandboxes(&names, err);
 
-	if ((result = output_confirm(
+	strlist_foreach(name, &names) {
+		cleanup_sandbox struct sandbox sandbox = { 0 };
+
+		if (sandbox_load(*name, &sandbox, err) < 0 || sandbox.copy_dir == NULL)
+			continue;
+		strlist_add(&private, *name);
+		if (!args_has(args, "force") && (result = work_check(&sandbox, err)) < 0)
+			return result;
+	}
+	if (result < 0 ||
+	    (result = output_confirm(
 		     args, "Erase every sandbox, template, rule and secret, and the SSH setup?",
-		     err)) < 0 ||
-	    (result = setup_remove(args, err)) < 0 || (result = daemon_stop(err)) < 0 ||
+		     err)) < 0)
+		return result;
+	strlist_foreach(name, &private)
+		if ((result = manage_remove(*name, true, err)) < 0)
+			return result;
+	if (rmdir(copies) < 0 && errno == ENOTEMPTY)
+		return error_remedy(err,
+				    error_set(err, ENOTEMPTY,
+					      "%s has workspaces whose work could not be saved",
+					      copies),
+				    "move or delete them, and run this again");
+	strlist_free(&names);
+	if ((result = setup_remove(args, err)) < 0 || (result = daemon_stop(err)) < 0 ||
 	    (result = dirs_list_sandboxes(&names, err)) < 0)
 		return result;
 	strlist_foreach(name, &names)

@@ -24,11 +24,13 @@ const struct command cmd_rm = {
 	.aliases = "remove delete",
 	.usage = "[--force] (NAME... | --all)",
 	.summary = "Remove sandboxes",
-	.details = "A sandbox's home goes with it. Its workspace on the host stays.",
+	.details = "A sandbox's home goes with it. Folders on the host stay.\nA private workspace "
+		   "goes too, so work that is only there is listed, and keeps the sandbox.",
 	.example = "sbx rm --force demo",
 	.flags =
 		(const struct flag[]){
-			FLAG_FORCE("Do not ask, and end open connections"),
+			FLAG_FORCE("Do not ask; end connections, save unfetched commits, and drop "
+				   "other work"),
 			{ "all", .help = "Remove every sandbox" },
 			FLAGS_FORMAT,
 			{ 0 },

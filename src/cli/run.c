@@ -9,8 +9,10 @@
 #include "cli/manage.h"
 #include "cli/output.h"
 #include "cli/recipe.h"
+#include "cli/work.h"
 #include "config/dirs.h"
 #include "policy/name.h"
+#include "workspace/git.h"
 
 /* The sandbox that `run` made, or the one that `create` named, for this agent and folder. */
 static int name_to_reattach(struct sandbox *wanted, struct error *err)
@@ -27,8 +29,8 @@ static int name_to_reattach(struct sandbox *wanted, struct error *err)
 		cleanup_sandbox struct sandbox found = { 0 };
 
 		if (sandbox_load(*other, &found, err) == 0 && !found.temporary &&
-		    found.workspace_count > 0 && streq(found.agent, wanted->agent) &&
-		    streq(found.workspaces[0].source, wanted->workspaces[0].source))
+		    streq(found.agent, wanted->agent) &&
+		    recipe_is_for(&found, wanted->workspaces[0].source))
 			strlist_add(&matches, found.name);
 	}
 	listed = strlist_join(&matches, ", ");
@@ -44,8 +46,12 @@ static int name_to_reattach(struct sandbox *wanted, struct error *err)
 	return 0;
 }
 
+/* A clone's mount is the whole repository, wherever in it the sandbox works. */
 static bool has_mount(const struct sandbox *sandbox, const struct workspace *mount)
 {
+	if (sandbox->copy_dir != NULL && streq(mount->source, sandbox->workdir) &&
+	    streq(mount->target, sandbox->workdir) && !mount->read_only)
+		return true;
 	for (size_t i = 0; i < sandbox->workspace_count; i++) {
 		const struct workspace *its = &sandbox->workspaces[i];
 
@@ -61,9 +67,18 @@ static int check_reattach(const struct args *args, const struct sandbox *wanted,
 			  const struct sandbox *existing, struct error *err)
 {
 	cleanup_strlist struct strlist given = { 0 };
-	int result = 0;
+	enum strategy strategy;
+	int result = work_strategy(args, &strategy, err);
 
+	if (result < 0)
+		return result;
 	recipe_fixed_flags(args, &given);
+	if (strategy == existing->strategy) {
+		cleanup_free char *same = xprintf("strategy=%s", strategy_names[strategy]);
+
+		strlist_remove(&given, same);
+		strlist_remove(&given, "clone=");
+	}
 	strlist_foreach(flag, &given)
 		if (!strlist_contains(&existing->made_with, *flag))
 			result = error_set(
@@ -108,6 +123,7 @@ static int find_or_create(const struct args *args, size_t own_operands, struct s
 	if (result < 0)
 		return result;
 	wanted.temporary = args_has(args, "rm");
+	wanted.runner = wanted.temporary ? process_identity(getpid()) : NULL;
 	if (name != NULL)
 		wanted.name = xstrdup(name);
 	else if (wanted.temporary)
@@ -194,8 +210,14 @@ static int run(const struct args *args, struct error *err)
 	for (size_t i = 0; i < ARRAY_SIZE(held_signals) && args_has(args, "rm"); i++)
 		sigaddset(&held, held_signals[i]);
 	sigprocmask(SIG_BLOCK, &held, NULL);
-	if ((result = find_or_create(args, own_operands, &sandbox, err)) < 0)
+	result = find_or_create(args, own_operands, &sandbox, err);
+	/* A signal that came meanwhile ends us, once nothing is left. */
+	if (result == 0 && args_has(args, "rm") && git_check_interrupt(err) < 0)
+		result = manage_remove(sandbox.name, true, err) < 0 ? -EIO : -EINTR;
+	if (result < 0) {
+		sigprocmask(SIG_UNBLOCK, &held, NULL);
 		return result;
+	}
 	if (args_has(args, "rm"))
 		return attach_then_remove(args, own_operands, &sandbox, &held, err);
 	if (!args_has(args, "detach"))
@@ -221,6 +243,7 @@ const struct command cmd_run = {
 			{ "rm", .help = "Use a new sandbox, and remove it afterwards" },
 			{ "workdir", 'w', "DIR",
 			  .help = "Start here; a relative path is in the workspace" },
+			{ .name = "from-api" },
 			FLAGS_RECIPE,
 			{ 0 },
 		},

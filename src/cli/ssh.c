@@ -10,13 +10,6 @@
 #include "policy/name.h"
 #include "proxy/proxy.h"
 
-#define FLAGS_INSTANCE                                                                             \
-	{ "config-dir", .value = "DIR",                                                            \
-	  .help = "The settings' directory, whatever the environment says" },                      \
-	{                                                                                          \
-		"state-dir", .value = "DIR", .help = "The state directory, likewise"               \
-	}
-
 static int run_proxy(const struct args *args, struct error *err)
 {
 	const char *alias =

@@ -160,6 +160,14 @@ const struct setting setting_table[SETTING_COUNT] = {
 		.expected = "the absolute path of a folder",
 		.description = "A folder whose contents every new home gets",
 	},
+	[SETTING_COPIES] = {
+		.key = "sandbox.copies",
+		.type = SETTING_STRING,
+		.initial = "",
+		.is_valid = is_path_or_empty,
+		.expected = "the absolute path of a folder",
+		.description = "Where new private workspaces go; empty is the state directory",
+	},
 	[SETTING_PROXY] = {
 		.key = "network.proxy",
 		.type = SETTING_STRING,

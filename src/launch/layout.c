@@ -8,6 +8,7 @@
 #include "launch/network.h"
 #include "launch/runtime.h"
 #include "launch/toolchains.h"
+#include "launch/workspaces.h"
 #include "sandbox/guard.h"
 #include "sandbox/layer.h"
 
@@ -67,20 +68,25 @@ struct step *layout_lend_writable(const struct layout *layout, struct plan *plan
 	return add_overlay(layout, plan, target, STEP_OVER_TARGET | STEP_OPTIONAL);
 }
 
+void layout_mask_private_dirs(struct plan *plan)
+{
+	cleanup_strlist struct strlist secret_dirs = { 0 };
+
+	guard_private_dirs(&secret_dirs);
+	strlist_foreach(dir, &secret_dirs)
+		if (path_contains("/usr", *dir) && !path_contains(*dir, "/usr/bin"))
+			plan_add(plan, STEP_FILESYSTEM, "tmpfs", *dir, STEP_MASK);
+}
+
 static void lend_host_tools(const struct layout *layout, struct plan *plan)
 {
 	cleanup_strlist struct strlist lent = { 0 };
-	cleanup_strlist struct strlist secret_dirs = { 0 };
 
 	base_lent_dirs(&lent);
 	strlist_foreach(dir, &lent)
 		strlist_take(&layout_lend_writable(layout, plan, *dir, *dir, 0)->lowers,
 			     xprintf("%s/" BASE_SKELETON "%s", layout->base, *dir));
-	/* Some systems keep homes below /usr. */
-	guard_private_dirs(&secret_dirs);
-	strlist_foreach(dir, &secret_dirs)
-		if (path_contains("/usr", *dir) && !path_contains(*dir, "/usr/bin"))
-			plan_add(plan, STEP_FILESYSTEM, "tmpfs", *dir, STEP_MASK);
+	layout_mask_private_dirs(plan);
 }
 
 static void add_kernel_files(struct plan *plan)
@@ -103,24 +109,6 @@ static void add_host_names(const char *name, struct plan *plan)
 
 	plan_add(plan, STEP_FILE, hostname, "/etc/hostname", STEP_OPTIONAL);
 	plan_add(plan, STEP_FILE, hosts, "/etc/hosts", STEP_OPTIONAL);
-}
-
-static int compare_depth(const void *a, const void *b)
-{
-	return strcmp(((const struct workspace *)a)->target, ((const struct workspace *)b)->target);
-}
-
-/* A mount comes after any that it lies in. */
-static void add_workspaces(const struct sandbox *sandbox, struct plan *plan)
-{
-	size_t count = sandbox->workspace_count;
-	cleanup_free struct workspace *sorted = xzalloc((count + 1) * sizeof(*sorted));
-
-	for (size_t i = 0; i < count; i++)
-		sorted[i] = sandbox->workspaces[i];
-	qsort(sorted, count, sizeof(*sorted), compare_depth);
-	for (size_t i = 0; i < count; i++)
-		plan_add_workspace(plan, &sorted[i]);
 }
 
 static void lend_agent(const struct sandbox *sandbox, struct plan *plan)
@@ -153,6 +141,6 @@ int layout_plan(const struct layout *layout, struct plan *plan, struct error *er
 		plan_add(plan, STEP_DIRECTORY, "", sandbox->workdir, STEP_OPTIONAL);
 	result = network_plan(layout, plan, err);
 	runtime_plan(layout, plan);
-	add_workspaces(sandbox, plan);
+	workspaces_plan(sandbox, plan);
 	return result;
 }

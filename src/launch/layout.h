@@ -21,3 +21,5 @@ struct step *layout_lend_writable(const struct layout *layout, struct plan *plan
 				  const char *source, const char *target, unsigned flags);
 /* Whether the system that the sandbox starts from has a file. */
 bool layout_has(const struct layout *layout, const char *path);
+/* Some systems keep homes below /usr. */
+void layout_mask_private_dirs(struct plan *plan);

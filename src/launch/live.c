@@ -9,6 +9,8 @@
 #include "base/tree.h"
 #include "launch/mounts.h"
 #include "launch/userns.h"
+#include "launch/warden.h"
+#include "launch/workspaces.h"
 #include "sandbox/lifecycle.h"
 
 /*
@@ -31,31 +33,80 @@ static int join(const char *name, struct plan *plan, struct error *err)
 					    : userns_become_agent(err);
 }
 
+int live_apply(const char *name, struct plan *plan, struct error *err)
+{
+	int result = join(name, plan, err);
+	cleanup_close int root = result == 0 ? open("/", O_PATH | O_CLOEXEC) : -1;
+
+	return result < 0 ? result : mounts_apply(root, plan->steps, err);
+}
+
 int live_mount(const char *name, const struct workspace *workspace, struct error *err)
 {
+	cleanup_sandbox struct sandbox sandbox = { 0 };
+	cleanup_guarded struct guarded guarded = { 0 };
 	struct plan plan = { 0 };
-	cleanup_close int root = -1;
-	int result;
+	int result = sandbox_load(name, &sandbox, err);
 
+	if (result < 0)
+		return result;
+	sandbox_add_workspace(&sandbox, workspace->source, workspace->target, workspace->read_only);
+	guarded_find(&sandbox, &guarded);
+	warden_start(name, &guarded, 0);
 	plan_add_workspace(&plan, workspace);
-	result = join(name, &plan, err);
-	if (result == 0)
-		result = mounts_apply(root = open("/", O_PATH | O_CLOEXEC), plan.steps, err);
+	workspaces_plan_pins(&sandbox, &guarded, &plan);
+	result = live_apply(name, &plan, err);
 	plan_free(&plan);
 	return result;
 }
 
-int live_unmount(const char *name, const char *target, struct error *err)
+static int unmount(const char *target)
 {
 	cleanup_free char *parent_path = path_parent(target);
-	cleanup_close int parent = -1;
-	int result = join(name, &(struct plan){ 0 }, err);
+	cleanup_close int parent = tree_open_host(parent_path, O_PATH);
+
+	return parent < 0 || fchdir(parent) < 0 || umount2(path_last(target), UMOUNT_NOFOLLOW) < 0
+		       ? -1
+		       : 0;
+}
+
+/* The guard's own mounts would keep it busy. Another of the user's does so in any case. */
+static void unpin(const struct sandbox *sandbox, const struct plan *pins, const char *target)
+{
+	cleanup_strlist struct strlist within = { 0 };
+
+	for (size_t i = 0; i < sandbox->workspace_count; i++)
+		if (path_contains(target, sandbox->workspaces[i].target) &&
+		    !streq(target, sandbox->workspaces[i].target))
+			return;
+	for (const struct step *step = pins->steps; step != NULL; step = step->next)
+		if (path_contains(target, step->target) && !streq(target, step->target))
+			strlist_add(&within, step->target);
+	for (size_t i = within.count; i > 0; i--)
+		unmount(within.items[i - 1]);
+}
+
+int live_unmount(const char *name, const char *target, struct error *err)
+{
+	cleanup_sandbox struct sandbox sandbox = { 0 };
+	cleanup_guarded struct guarded guarded = { 0 };
+	cleanup_close int root = -1;
+	struct plan pins = { 0 };
+	struct error ignored;
+	int result = sandbox_load(name, &sandbox, err);
 
 	if (result < 0)
 		return result;
-	parent = tree_open_host(parent_path, O_PATH);
-	if (parent < 0 || fchdir(parent) < 0 || umount2(path_last(target), UMOUNT_NOFOLLOW) < 0)
-		return error_remedy(err, error_errno(err, "cannot unmount %s", target),
-				    "end what uses it, or first run: sbx stop %s", name);
-	return 0;
+	guarded_find(&sandbox, &guarded);
+	if ((result = join(name, &pins, err)) < 0)
+		return result;
+	workspaces_plan_pins(&sandbox, &guarded, &pins);
+	unpin(&sandbox, &pins, target);
+	if (unmount(target) < 0) {
+		result = error_remedy(err, error_errno(err, "cannot unmount %s", target),
+				      "end what uses it, or first run: sbx stop %s", name);
+		mounts_apply(root = open("/", O_PATH | O_CLOEXEC), pins.steps, &ignored);
+	}
+	plan_free(&pins);
+	return result;
 }

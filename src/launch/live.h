@@ -1,7 +1,8 @@
 /* Changes the mounts of a sandbox while it runs. These leave the process in its namespaces. */
 #pragma once
 
-#include "sandbox/record.h"
+#include "launch/plan.h"
 
+int live_apply(const char *name, struct plan *plan, struct error *err);
 int live_mount(const char *name, const struct workspace *workspace, struct error *err);
 int live_unmount(const char *name, const char *target, struct error *err);

@@ -1,6 +1,7 @@
 /*
  * sbx-launch NAME: starts a sandbox unless it is running, and exits.
  * sbx-launch NAME ro|rw SOURCE TARGET, or NAME umount TARGET: changes a running one's mounts.
+ * sbx-launch --git …: runs git in a throw-away sandbox.
  *
  * It is a program of its own because the threaded daemon must never clone a sandbox: the child
  * would inherit its locks and secrets. It is also the one program that needs user namespaces.
@@ -15,10 +16,12 @@
 #include "config/log.h"
 #include "launch/base.h"
 #include "launch/enter.h"
-#include "launch/hide.h"
 #include "launch/home.h"
+#include "launch/jail.h"
 #include "launch/live.h"
 #include "launch/startup.h"
+#include "launch/warden.h"
+#include "launch/workspaces.h"
 #include "sandbox/bridge.h"
 #include "sandbox/cgroup.h"
 #include "sandbox/guard.h"
@@ -26,12 +29,18 @@
 
 static int launch(const struct layout *layout, struct error *err)
 {
+	const struct sandbox *sandbox = layout->sandbox;
+	cleanup_guarded struct guarded guarded = { 0 };
 	struct plan plan = { 0 };
 	int result = home_prepare(layout, err);
 
-	if (result == 0 && (result = layout_plan(layout, &plan, err)) == 0 &&
-	    (result = hide_plan(layout->sandbox, &plan, err)) == 0)
-		result = enter_sandbox(layout->sandbox, &plan, err);
+	if (result == 0 && (result = layout_plan(layout, &plan, err)) == 0) {
+		guarded_find(sandbox, &guarded);
+		workspaces_plan_pins(sandbox, &guarded, &plan);
+		result = workspaces_plan_masks(sandbox, &plan, err);
+	}
+	if (result == 0 && (result = enter_sandbox(sandbox, &plan, err)) == 0)
+		warden_start(sandbox->name, &guarded, SANDBOX_WARDEN_WAIT_MS);
 	plan_free(&plan);
 	return result;
 }
@@ -76,11 +85,13 @@ int main(int argc, char **argv)
 	struct error err;
 	int result = invocation_accept(&argc, &argv, &err);
 
+	umask(022);
+	if (result == 0 && argc > 0 && streq(argv[0], "--git"))
+		return jail_run(argv + 1);
 	if (argc != 1 && argc != 3 && argc != 4) {
 		fputs("sbx-launch is run by sbxd\n", stderr);
 		return 2;
 	}
-	umask(022);
 	progress_set_sink(PROGRESS_PARENT);
 	if (result < 0 || argc == 1)
 		return helper_finish(result < 0 ? result : start(argv[0], &err), &err);

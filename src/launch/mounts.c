@@ -5,6 +5,7 @@
 #include <sys/mount.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -61,15 +62,16 @@ static int open_mapped(struct step *step, const struct owner *owner, struct erro
 int mounts_prepare(const char *name, struct plan *plan, const struct owner *owner,
 		   struct error *err)
 {
-	cleanup_free char *empty = sandbox_path(name, PLAN_EMPTY_FILE);
-	cleanup_close int made = open(empty, O_RDONLY | O_CREAT | O_CLOEXEC, 0444);
+	cleanup_free char *empty = name != NULL ? sandbox_path(name, PLAN_EMPTY_FILE) : NULL;
+	cleanup_close int made =
+		empty != NULL ? open(empty, O_RDONLY | O_CREAT | O_CLOEXEC, 0444) : -1;
 	struct step *step;
 	int result = 0;
 
 	if (owner->for_root && setgroups(0, NULL) < 0)
 		return userns_explain(error_errno(err, "cannot drop root's groups"), err);
 	for (step = plan->steps; step != NULL && result == 0; step = step->next) {
-		if (step->kind == STEP_OVERLAY)
+		if (step->kind == STEP_OVERLAY && !(step->flags & STEP_OWN_LAYER))
 			result = layer_prepare(name, step->target, err);
 		else if (owner->for_root && (step->flags & STEP_MAP_OWNER))
 			result = open_mapped(step, owner, err);
@@ -136,10 +138,13 @@ static int new_overlay(int root, const struct step *step)
 	cleanup_buffer struct buffer options = { 0 };
 	const char *separator = "";
 
-	buffer_printf(
-		&options,
-		"userxattr,upperdir=/proc/self/fd/%d/upper,workdir=/proc/self/fd/%d/work,lowerdir=",
-		step->fd, step->fd);
+	if (step->flags & STEP_READ_ONLY)
+		buffer_printf(&options, "userxattr,lowerdir=/proc/self/fd/%d:", step->fd);
+	else
+		buffer_printf(&options,
+			      "userxattr,upperdir=/proc/self/fd/%d/upper,workdir=/proc/self/fd/%d/"
+			      "work,lowerdir=",
+			      step->fd, step->fd);
 	for (size_t i = 0; i < ARRAY_SIZE(lowers); i++) {
 		if (lowers[i] >= 0) {
 			buffer_printf(&options, "%s/proc/self/fd/%d", separator, lowers[i]);
@@ -182,17 +187,48 @@ static int make_entry(int root, const struct step *step)
 	return file < 0 || fd_write_all(file, step->source, strlen(step->source)) < 0 ? -1 : 0;
 }
 
+static int pin(int root, const struct step *step)
+{
+	struct mount_attr attributes = { .attr_set = MOUNT_ATTR_RDONLY };
+	cleanup_close int point = tree_open(root, step->target, O_PATH | O_NOFOLLOW);
+	bool read_only = step->flags & STEP_READ_ONLY;
+	cleanup_close int tree = -1;
+	struct statvfs mount;
+	struct statx status;
+
+	if (point < 0)
+		return errno == ENOENT || errno == ENOTDIR ? 0 : -1;
+	if (statx(point, "", AT_EMPTY_PATH, 0, &status) < 0 || fstatvfs(point, &mount) < 0)
+		return -1;
+	if ((status.stx_attributes & STATX_ATTR_MOUNT_ROOT) &&
+	    (!read_only || (mount.f_flag & ST_RDONLY)))
+		return 0;
+	tree = open_tree(point, "",
+			 OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH | AT_RECURSIVE);
+	if (tree < 0 || (read_only && mount_setattr(tree, "", AT_EMPTY_PATH | AT_RECURSIVE,
+						    &attributes, sizeof(attributes)) < 0))
+		return -1;
+	return move_mount(tree, "", point, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH);
+}
+
+static int new_mount(int root, const struct step *step)
+{
+	return step->kind == STEP_OVERLAY
+		       ? new_overlay(root, step)
+		       : new_filesystem(step->source, step->options, step->flags);
+}
+
 static int apply(int root, const struct step *step)
 {
 	cleanup_close int tree = -1;
 
+	if (step->kind == STEP_PIN)
+		return pin(root, step);
 	if (step->kind == STEP_BIND)
 		return attach(root, step->fd, step);
 	if (step->kind != STEP_FILESYSTEM && step->kind != STEP_OVERLAY)
 		return make_entry(root, step);
-	tree = step->kind == STEP_OVERLAY
-		       ? new_overlay(root, step)
-		       : new_filesystem(step->source, step->options, step->flags);
+	tree = new_mount(root, step);
 	return attach(root, tree, step);
 }
 
@@ -203,6 +239,12 @@ int mounts_apply(int root, const struct step *steps, struct error *err)
 
 		if (apply(root, step) == 0)
 			continue;
+		if (step->flags & STEP_OWN_LAYER)
+			return error_remedy(
+				err,
+				error_errno(err, "cannot mount an overlay on %s", step->target),
+				"cow needs a folder with no mounts in it, and under root Linux "
+				"5.19; use --strategy copy");
 		if (step->kind == STEP_OVERLAY)
 			dprintf(STDERR_FILENO,
 				"%s stays read-only: no overlay can be mounted on it\n",
@@ -225,7 +267,7 @@ int mounts_apply(int root, const struct step *steps, struct error *err)
 
 int mounts_enter(const struct plan *plan, struct error *err)
 {
-	cleanup_close int root = new_overlay(-1, plan->steps);
+	cleanup_close int root = new_mount(-1, plan->steps);
 	int result;
 
 	if (root < 0 || move_mount(root, "", AT_FDCWD, "/", MOVE_MOUNT_F_EMPTY_PATH) < 0)

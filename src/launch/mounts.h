@@ -7,7 +7,10 @@
 #include "launch/plan.h"
 #include "sandbox/owner.h"
 
-/* On the host: makes layers that are missing and, under root, opens what needs its owner mapped. */
+/*
+ * On the host: makes layers that are missing and, under root, opens what needs its owner mapped.
+ * `name` is NULL for a plan that is no sandbox's.
+ */
 int mounts_prepare(const char *name, struct plan *plan, const struct owner *owner,
 		   struct error *err);
 /* In a new mount namespace, while host paths can still be reached: opens the other sources. */

@@ -11,6 +11,7 @@ enum step_kind {
 	STEP_FILE,       /* `source` is the text, unless the sandbox has the file already. */
 	STEP_COPY,       /* `source` is a host file. */
 	STEP_DIRECTORY,
+	STEP_PIN, /* Mounts its target, if that exists, on itself, so that it cannot be renamed. */
 };
 
 enum step_flag {
@@ -20,6 +21,8 @@ enum step_flag {
 	STEP_MAP_OWNER = 1 << 3,   /* Under root, its owner's files appear as the agent's. */
 	STEP_OVER_TARGET = 1 << 4, /* An overlay whose lowest layer is what its target shows. */
 	STEP_MASK = 1 << 5,        /* Its target is never made, and need not exist. */
+	STEP_OWN_LAYER =
+		1 << 6, /* An overlay whose layer exists. If read-only, that is its `upper`. */
 };
 
 #define STEP_MAX_LOWERS 2

@@ -96,6 +96,9 @@ static void add_git_config(const struct sandbox *sandbox, struct plan *plan)
 	cleanup_buffer struct buffer text = { 0 };
 
 	buffer_add_string(&text, "[include]\n\tpath = /etc/gitconfig\n" GITHUB_CREDENTIALS);
+	/* A branch's upstream cannot be recorded in a config that is guarded. */
+	if (!sandbox->writable_git && sandbox->strategy == STRATEGY_NONE)
+		buffer_add_string(&text, "[push]\n\tdefault = current\n");
 	strlist_foreach(entry, &sandbox->git_config) {
 		int section = (int)strcspn(*entry, "."), key = (int)strcspn(*entry, "=");
 

@@ -1,7 +1,10 @@
 #include "sandbox/guard.h"
 
+#include <unistd.h>
+
 #include "base/path.h"
 #include "config/dirs.h"
+#include "config/settings.h"
 #include "policy/mount.h"
 
 static void add_home(struct mount_guards *guards, const char *home)
@@ -12,11 +15,26 @@ static void add_home(struct mount_guards *guards, const char *home)
 	strlist_take(&guards->secrets, path_resolve(ssh));
 }
 
+char *guard_copies_root(void)
+{
+	cleanup_settings struct settings settings = { 0 };
+	cleanup_free char *named = NULL;
+	cleanup_free char *real = NULL;
+	struct error ignored;
+
+	settings_load(&settings, &ignored);
+	named = dirs_expand_home(settings_string(&settings, SETTING_COPIES));
+	if (named[0] == '\0')
+		return xstrdup(dirs_state());
+	real = path_resolve(named);
+	return xprintf("%s/sbx-%u", streq(real, "/") ? "" : real, geteuid());
+}
+
 static void collect(struct mount_guards *guards)
 {
-	static const char *const programs[] = { "sbx",        "sbxd",       "sbx-launch",
-						"sbx-init",   "sbx-bridge", "sbx-image",
-						"sbx-egress", "sbx-wait",   "kits" };
+	static const char *const programs[] = { "sbx",        "sbxd",      "sbx-launch", "sbx-init",
+						"sbx-bridge", "sbx-image", "sbx-egress", "sbx-wait",
+						"sbx-git",    "sbx-api",   "kits" };
 	cleanup_free char *account_home = dirs_account_home();
 
 	add_home(guards, dirs_home());
@@ -24,6 +42,7 @@ static void collect(struct mount_guards *guards)
 		add_home(guards, account_home);
 	strlist_add(&guards->secrets, dirs_config());
 	strlist_add(&guards->secrets, dirs_state());
+	strlist_take(&guards->secrets, guard_copies_root());
 	for (size_t i = 0; i < ARRAY_SIZE(programs); i++)
 		strlist_take(&guards->programs, program_path(programs[i]));
 }

@@ -8,3 +8,5 @@ int guard_mounts(const struct workspace *mounts, size_t count, struct error *err
 int guard_copy(const char *path, struct error *err);
 /* Adds the directories that must never show in a sandbox. */
 void guard_private_dirs(struct strlist *dirs);
+/* One of those: where new private workspaces go. Allocated. */
+char *guard_copies_root(void);

@@ -1,5 +1,6 @@
 #include "sandbox/layer.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -44,6 +45,15 @@ char *layer_path(const char *name, const char *target)
 	return sandbox_path(name, within);
 }
 
+int layer_fill(const char *path, struct error *err)
+{
+	cleanup_close int dir = open(path, O_PATH | O_CLOEXEC);
+
+	if (mkdirat(dir, "upper", 0755) < 0 || mkdirat(dir, "work", 0700) < 0)
+		return error_errno(err, "cannot make a layer in %s", path);
+	return owner_give(path, err);
+}
+
 int layer_prepare(const char *name, const char *target, struct error *err)
 {
 	cleanup_free char *path = layer_path(name, target);
@@ -55,9 +65,7 @@ int layer_prepare(const char *name, const char *target, struct error *err)
 		return 0;
 	if ((result = file_make_dirs(parent, err)) < 0 || (result = scratch_make(&draft, err)) < 0)
 		return result;
-	if (mkdirat(draft.lock, "upper", 0755) < 0 || mkdirat(draft.lock, "work", 0700) < 0)
-		return error_errno(err, "cannot make %s", path);
-	result = owner_give(draft.path, err);
+	result = layer_fill(draft.path, err);
 	return result < 0 ? result : scratch_commit(&draft, path, err);
 }
 

@@ -11,6 +11,8 @@
 
 /* The layer's directory, allocated. */
 char *layer_path(const char *name, const char *target);
+/* Makes a layer of an empty directory. */
+int layer_fill(const char *path, struct error *err);
 /* Makes the layer unless it exists. */
 int layer_prepare(const char *name, const char *target, struct error *err);
 /* Adds the targets that have a layer, each before any that lies in it. */

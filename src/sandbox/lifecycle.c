@@ -27,6 +27,19 @@
 #define LOCK_STEP_MS 1000
 #define MAX_CONNECTIONS_NAMED 8
 
+static int refuse_taken(const char *name, struct error *err)
+{
+	return error_remedy(err, error_set(err, EEXIST, "sandbox '%s' already exists", name),
+			    "choose another --name, or run: sbx rm %s", name);
+}
+
+int sandbox_check_free(const char *name, struct error *err)
+{
+	cleanup_free char *dir = sandbox_path(name, "");
+
+	return access(dir, F_OK) == 0 ? refuse_taken(name, err) : 0;
+}
+
 int sandbox_create(struct sandbox *sandbox, struct error *err)
 {
 	cleanup_scratch struct scratch draft = SCRATCH_NONE;
@@ -44,9 +57,7 @@ int sandbox_create(struct sandbox *sandbox, struct error *err)
 		return result;
 	result = scratch_commit(&draft, dir, err);
 	if (result == -EEXIST)
-		return error_remedy(
-			err, error_set(err, EEXIST, "sandbox '%s' already exists", sandbox->name),
-			"choose another --name, or run: sbx rm %s", sandbox->name);
+		return refuse_taken(sandbox->name, err);
 	if (result < 0)
 		return result;
 	all_fd = open(all, O_RDONLY | O_CLOEXEC);
@@ -173,6 +184,14 @@ static int end_init(const char *name, struct error *err)
 	return 0;
 }
 
+static void await_warden(const char *name)
+{
+	cleanup_free char *path = sandbox_path(name, SANDBOX_WARDEN_LOCK);
+	int lock = access(path, F_OK) == 0 ? lock_take(path, SANDBOX_WARDEN_WAIT_MS) : -1;
+
+	close_fd(&lock);
+}
+
 int sandbox_lock_stopped(const char *name, const char *action, bool force, struct error *err)
 {
 	cleanup_close int lock = sandbox_lock(name, err);
@@ -184,6 +203,7 @@ int sandbox_lock_stopped(const char *name, const char *action, bool force, struc
 		return lock < 0 ? lock : exclusion;
 	if ((result = end_init(name, err)) < 0)
 		return result;
+	await_warden(name);
 	bridge_stop_all(name);
 	cgroup_remove(name);
 	return take_fd(&lock);
@@ -214,21 +234,28 @@ int sandbox_stop(const char *name, bool force, struct error *err)
 	return lock < 0 ? lock : 0;
 }
 
-static int discard(const char *name, const char *file, const char *action, bool force,
-		   struct error *err)
+int sandbox_reset_root(const char *name, bool force, struct error *err)
 {
-	cleanup_free char *dir = sandbox_path(name, file);
-	cleanup_close int lock = sandbox_lock_stopped(name, action, force, err);
+	cleanup_free char *dir = sandbox_path(name, SANDBOX_LAYERS);
+	cleanup_close int lock = sandbox_lock_stopped(name, "reset", force, err);
 
 	return lock < 0 ? lock : scratch_discard(dir, err);
 }
 
-int sandbox_reset_root(const char *name, bool force, struct error *err)
+void sandboxes_abandoned(struct strlist *names)
 {
-	return discard(name, SANDBOX_LAYERS, "reset", force, err);
-}
+	cleanup_strlist struct strlist all = { 0 };
+	struct error ignored;
 
-int sandbox_remove(const char *name, bool force, struct error *err)
-{
-	return discard(name, "", "remove", force, err);
+	dirs_list_sandboxes(&all, &ignored);
+	strlist_foreach(name, &all) {
+		cleanup_sandbox struct sandbox sandbox = { 0 };
+		cleanup_free char *identity = NULL;
+
+		if (sandbox_load(*name, &sandbox, &ignored) < 0 || sandbox.runner == NULL)
+			continue;
+		identity = process_identity((pid_t)strtol(sandbox.runner, NULL, 10));
+		if (identity == NULL || !streq(identity, sandbox.runner))
+			strlist_add(names, *name);
+	}
 }

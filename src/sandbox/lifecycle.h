@@ -1,5 +1,5 @@
 /*
- * Creating, stopping and removing sandboxes. These block, so no event loop may call them.
+ * Creating and stopping sandboxes. These block, so no event loop may call them.
  * Starting one is the launcher's job. Each `name` has passed name_check().
  */
 #pragma once
@@ -8,8 +8,14 @@
 
 #include "sandbox/record.h"
 
+/* In the sandbox's directory. Held until what guards its mounts has had its last look. */
+#define SANDBOX_WARDEN_LOCK "warden"
+#define SANDBOX_WARDEN_WAIT_MS 5000
+
 /* Fills in the id and the time, and stores a new, stopped sandbox. EEXIST if the name is taken. */
 int sandbox_create(struct sandbox *sandbox, struct error *err);
+/* Fails in the same way, ahead of work that would be in vain. */
+int sandbox_check_free(const char *name, struct error *err);
 /* Serialises changes to one sandbox while the returned descriptor is open. */
 int sandbox_lock(const char *name, struct error *err);
 
@@ -20,11 +26,13 @@ pid_t sandbox_init_pid(const char *name);
 /* When it was stopped. If it crashed, or the machine did: its last use or the boot, the later. */
 time_t sandbox_stopped_at(const char *name);
 
+/* Adds the sandboxes of one-off runs whose `run` is no longer there to remove them. */
+void sandboxes_abandoned(struct strlist *names);
+
 /* Fails with EBUSY, naming them, if it has open connections. */
 int sandbox_check_idle(const char *name, const char *action, struct error *err);
 /* Without `force`, these fail in the same way. */
 int sandbox_stop(const char *name, bool force, struct error *err);
-int sandbox_remove(const char *name, bool force, struct error *err);
 /* Drops all that the sandbox changed outside its home and mounts. */
 int sandbox_reset_root(const char *name, bool force, struct error *err);
 /* Stops it, and returns its lock, which keeps it stopped. */

@@ -31,8 +31,12 @@ char *sandbox_path(const char *name, const char *file)
 
 int sandbox_not_found(const char *name, struct error *err)
 {
-	return error_remedy(err, error_set(err, ENOENT, "sandbox '%s' not found", name),
-			    "create it with: sbx create --name %s shell .", name);
+	int result = error_set(err, ENOENT, "sandbox '%s' not found", name);
+
+	if (text_ends_with(name, ".sbx"))
+		return error_remedy(err, result, "that is a host name, for ssh; here, write: %.*s",
+				    (int)(strlen(name) - strlen(".sbx")), name);
+	return error_remedy(err, result, "create it with: sbx create --name %s shell .", name);
 }
 
 void sandbox_writable_dirs(const struct sandbox *sandbox, struct strlist *dirs)

@@ -37,6 +37,8 @@ enum strategy {
 	STRATEGY_COUNT,
 };
 
+#define STRATEGY_CHOICES "none, clone, worktree, cow, copy or auto"
+
 extern const char *const strategy_names[STRATEGY_COUNT];
 /* STRATEGY_COUNT for an unknown name. */
 enum strategy strategy_named(const char *name);

@@ -10,11 +10,14 @@
 #include "base/tree.h"
 #include "config/dirs.h"
 
-#define SCRATCH_DIR "scratch"
-
 int scratch_make(struct scratch *scratch, struct error *err)
 {
-	cleanup_free char *all = state_path(SCRATCH_DIR);
+	return scratch_make_in(dirs_state(), scratch, err);
+}
+
+int scratch_make_in(const char *root, struct scratch *scratch, struct error *err)
+{
+	cleanup_free char *all = xprintf("%s/" SCRATCH_DIR, root);
 	int result = file_make_dirs(all, err);
 
 	/* A sweep may take the directory in the moment before we lock it. */
@@ -75,9 +78,9 @@ void scratch_release(struct scratch *scratch)
 	close_fd(&scratch->lock);
 }
 
-static void sweep(void)
+void scratch_sweep(const char *root)
 {
-	cleanup_free char *all = state_path(SCRATCH_DIR);
+	cleanup_free char *all = xprintf("%s/" SCRATCH_DIR, root);
 	cleanup_strlist struct strlist names = { 0 };
 	struct error ignored;
 
@@ -94,7 +97,12 @@ static void sweep(void)
 
 int scratch_discard(const char *dir, struct error *err)
 {
-	cleanup_free char *all = state_path(SCRATCH_DIR);
+	return scratch_discard_in(dirs_state(), dir, err);
+}
+
+int scratch_discard_in(const char *root, const char *dir, struct error *err)
+{
+	cleanup_free char *all = xprintf("%s/" SCRATCH_DIR, root);
 	cleanup_free char *moved = xprintf("%s/old-%08x%08x", all, arc4random(), arc4random());
 	int result = file_make_dirs(all, err);
 
@@ -107,6 +115,6 @@ int scratch_discard(const char *dir, struct error *err)
 			       ? tree_remove(AT_FDCWD, dir, err)
 			       : error_errno(err, "cannot remove %s", dir);
 	result = tree_remove(AT_FDCWD, moved, err);
-	sweep();
+	scratch_sweep(root);
 	return result;
 }

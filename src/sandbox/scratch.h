@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 
+#define SCRATCH_DIR "scratch"
 #define cleanup_scratch __attribute__((cleanup(scratch_release)))
 #define SCRATCH_NONE                                                                               \
 	{                                                                                          \
@@ -27,3 +28,9 @@ int scratch_commit(const struct scratch *scratch, const char *path, struct error
 void scratch_release(struct scratch *scratch);
 /* Takes `dir` out of its place by one rename, then removes it and any leftovers of crashes. */
 int scratch_discard(const char *dir, struct error *err);
+
+/* The same in `root`, which takes the place of the state directory. */
+int scratch_make_in(const char *root, struct scratch *scratch, struct error *err);
+int scratch_discard_in(const char *root, const char *dir, struct error *err);
+/* Removes only the leftovers. */
+void scratch_sweep(const char *root);

@@ -1,0 +1,153 @@
+#include "cli/work.h"
+
+#include "base/path.h"
+#include "cli/output.h"
+#include "cli/recipe.h"
+#include "workspace/guarded.h"
+#include "workspace/repo.h"
+#include "workspace/unsaved.h"
+
+#define MAX_LISTED 20
+
+int work_strategy(const struct args *args, enum strategy *strategy, struct error *err)
+{
+	const char *name = args_value(args, "strategy");
+	bool clone = args_has(args, "clone");
+
+	*strategy = name != NULL ? strategy_named(name) : clone ? STRATEGY_CLONE : STRATEGY_NONE;
+	if (*strategy == STRATEGY_COUNT)
+		return error_set(err, EINVAL, "--strategy takes " STRATEGY_CHOICES ", not '%s'",
+				 name);
+	if (clone && *strategy != STRATEGY_CLONE)
+		return error_set(err, EINVAL, "--clone contradicts --strategy %s", name);
+	return 0;
+}
+
+/* A linked worktree keeps its repository elsewhere. */
+static void lend_repositories(struct sandbox *sandbox)
+{
+	for (size_t i = sandbox->strategy != STRATEGY_NONE, count = sandbox->workspace_count;
+	     i < count; i++) {
+		cleanup_repo struct repo repo = { 0 };
+		bool is_there = false;
+		struct error err;
+
+		if (repo_open(sandbox->workspaces[i].source, &repo, &err) < 0 ||
+		    path_contains(repo.top, repo.common_dir))
+			continue;
+		for (size_t j = 0; j < sandbox->workspace_count; j++)
+			is_there = is_there ||
+				   path_contains(sandbox->workspaces[j].target, repo.common_dir);
+		if (!is_there && recipe_add_path(sandbox, repo.common_dir, NULL,
+						 sandbox->workspaces[i].read_only, &err) < 0)
+			output_note("warning: git will not work in %s: %s", repo.top, err.message);
+	}
+}
+
+int work_prepare(const struct args *args, struct sandbox *sandbox, struct scratch *draft,
+		 struct error *err)
+{
+	cleanup_strlist struct strlist notes = { 0 };
+	int result;
+
+	sandbox->writable_git = args_has(args, "writable-git");
+	lend_repositories(sandbox);
+	result = private_make(sandbox, args_value(args, "ref"), draft, &notes, err);
+	if (result == 0)
+		strlist_foreach(note, &notes)
+			output_note("%s", *note);
+	return result;
+}
+
+void work_list(const struct strlist *lines)
+{
+	for (size_t i = 0; i < size_min(lines->count, MAX_LISTED); i++)
+		output_note("  %s", lines->items[i]);
+	if (lines->count > MAX_LISTED)
+		output_note("  and %zu more", lines->count - MAX_LISTED);
+}
+
+static int refuse_removal(const struct sandbox *sandbox, bool has_commits, bool has_files,
+			  struct error *err)
+{
+	cleanup_buffer struct buffer ways = { 0 };
+	const char *name = sandbox->name;
+
+	if (has_commits && sandbox->strategy == STRATEGY_CLONE)
+		buffer_printf(&ways, "git fetch sandbox-%s gets its branches; ", name);
+	if (has_files)
+		buffer_printf(&ways, "sbx apply %s gets its files; ", name);
+	return error_remedy(
+		err, error_set(err, ENOTEMPTY, "'%s' has work that is not on the host", name),
+		"%s--force saves commits under refs/sandboxes/%s, and drops the rest",
+		buffer_string(&ways), name);
+}
+
+int work_check(const struct sandbox *sandbox, struct error *err)
+{
+	cleanup_strlist struct strlist commits = { 0 };
+	cleanup_strlist struct strlist files = { 0 };
+	int result;
+
+	if (sandbox->strategy == STRATEGY_NONE)
+		return 0;
+	if ((result = unsaved_find_commits(sandbox, &commits, err)) < 0 ||
+	    (result = unsaved_find_files(sandbox, &files, err)) < 0)
+		return error_remedy(
+			err,
+			error_prefix(err, result, "cannot tell what removing '%s' would lose",
+				     sandbox->name),
+			"--force removes it, and keeps its workspace in %s", sandbox->copy_dir);
+	if (commits.count + files.count == 0)
+		return 0;
+	output_note("Removing '%s' would lose:", sandbox->name);
+	work_list(&commits);
+	work_list(&files);
+	return refuse_removal(sandbox, commits.count > 0, files.count > 0, err);
+}
+
+static int save(const struct sandbox *sandbox, bool force, struct error *err)
+{
+	cleanup_strlist struct strlist refs = { 0 };
+	cleanup_strlist struct strlist dropped = { 0 };
+	int result = unsaved_keep_commits(sandbox, &refs, err);
+
+	if (refs.count > 0)
+		output_note("Saved the commits of '%s' as:", sandbox->name);
+	work_list(&refs);
+	if (result == 0 && force)
+		result = unsaved_find_files(sandbox, &dropped, err);
+	if (result == 0 && dropped.count > 0) {
+		output_note("Dropped with '%s':", sandbox->name);
+		work_list(&dropped);
+	}
+	return result;
+}
+
+int work_release(const struct sandbox *sandbox, bool force, struct error *err)
+{
+	bool is_throw_away = sandbox->temporary && sandbox->strategy != STRATEGY_CLONE;
+	int result = force ? 0 : work_check(sandbox, err);
+	bool must_stay;
+
+	if (result < 0 || sandbox->strategy == STRATEGY_NONE || is_throw_away)
+		return result;
+	must_stay = save(sandbox, force, err) < 0;
+	if (must_stay)
+		output_note(
+			"warning: the workspace of '%s' stays in %s, since it may hold work: %s",
+			sandbox->name, sandbox->copy_dir, err->message);
+	if (unsaved_remove_remote(sandbox, err) < 0)
+		output_note("warning: cannot remove the remote sandbox-%s: %s", sandbox->name,
+			    err->message);
+	return must_stay;
+}
+
+void work_show_reports(const char *name)
+{
+	cleanup_strlist struct strlist reports = { 0 };
+
+	guarded_take_reports(name, &reports);
+	strlist_foreach(report, &reports)
+		output_note("warning: %s", *report);
+}

@@ -1,0 +1,25 @@
+/* A sandbox's workspace, at its creation and at its removal. */
+#pragma once
+
+#include "cli/command.h"
+#include "sandbox/record.h"
+#include "sandbox/scratch.h"
+
+/* From --clone and --strategy. */
+int work_strategy(const struct args *args, enum strategy *strategy, struct error *err);
+/* Before the record is stored. A private workspace is made in `draft`. */
+int work_prepare(const struct args *args, struct sandbox *sandbox, struct scratch *draft,
+		 struct error *err);
+
+/* Fails with ENOTEMPTY, and lists it, if there is work that removal would lose. */
+int work_check(const struct sandbox *sandbox, struct error *err);
+/*
+ * For a stopped sandbox that is about to go: checks in the same way unless forced, saves commits,
+ * and removes the remote. Returns 1 if the workspace has to stay, since that failed.
+ */
+int work_release(const struct sandbox *sandbox, bool force, struct error *err);
+
+/* Warns of what the guard of git has undone. */
+void work_show_reports(const char *name);
+/* The first few of some lines, indented, on stderr. */
+void work_list(const struct strlist *lines);

@@ -1,0 +1,11 @@
+/*
+ * A sandbox's warden is a process on the host that keeps its guard up. When the host replaces a
+ * file, as git does its config, the kernel drops what was mounted on it; the warden mounts it
+ * again.
+ */
+#pragma once
+
+#include "workspace/guarded.h"
+
+/* Starts one if there is anything to guard, unless one still runs after `wait_ms`. */
+void warden_start(const char *name, struct guarded *guarded, int wait_ms);

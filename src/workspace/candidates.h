@@ -1,0 +1,9 @@
+/* For changes.c: the paths that a sandbox may have changed, found as cheaply as each strategy can.
+ */
+#pragma once
+
+#include "workspace/changes.h"
+
+int candidates_find(struct changes *changes, struct error *err);
+/* NULL if the path was not asked for, or is one that is never applied. */
+struct change *candidates_add(struct changes *changes, const char *path);

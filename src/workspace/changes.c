@@ -1,0 +1,250 @@
+#include "workspace/changes.h"
+
+#include <stdio.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/lock.h"
+#include "base/path.h"
+#include "base/tree.h"
+#include "workspace/candidates.h"
+#include "workspace/repo.h"
+
+/* The directory has a file for each path of the list, by its number, unless it was deleted. */
+#define APPLIED_DIR "applied"
+#define APPLIED_LIST "applied/list-1"
+#define LOCK_TIMEOUT_MS 600000
+
+const char *changes_kind(const struct change *change)
+{
+	return !change->ours.exists ? "deleted" : change->base.exists ? "modified" : "added";
+}
+
+static void number(struct change *change, size_t applied)
+{
+	change->applied = applied;
+	snprintf(change->name, sizeof(change->name), "%zu", applied);
+}
+
+/* A path that was applied is a candidate for ever: it may have been changed back. */
+static int load_applied(struct changes *changes, struct error *err)
+{
+	cleanup_free char *path = private_path(changes->sandbox, APPLIED_LIST);
+	cleanup_buffer struct buffer stored = { 0 };
+	int result = file_read_optional(path, SIZE_MAX / 2, &stored, err);
+
+	git_split(&stored, &changes->applied_paths);
+	for (size_t i = 0; i < changes->applied_paths.count; i++) {
+		struct change *change = candidates_add(changes, changes->applied_paths.items[i]);
+
+		if (change != NULL)
+			number(change, i + 1);
+	}
+	return result;
+}
+
+int changes_note_applied(struct changes *changes, struct change *change, const char *staged,
+			 struct error *err)
+{
+	if (change->applied == 0) {
+		strlist_add(&changes->applied_paths, change->path);
+		number(change, changes->applied_paths.count);
+	}
+	if (staged == NULL)
+		return tree_remove(changes->applied, change->name, err);
+	if (renameat(changes->stage.lock, staged, changes->applied, change->name) < 0)
+		return error_errno(err, "cannot record that %s was applied", change->path);
+	return 0;
+}
+
+int changes_save_applied(const struct changes *changes, struct error *err)
+{
+	cleanup_free char *path = private_path(changes->sandbox, APPLIED_LIST);
+	cleanup_buffer struct buffer stored = { 0 };
+
+	strlist_foreach(item, &changes->applied_paths)
+		buffer_add(&stored, *item, strlen(*item) + 1);
+	return file_replace(path, buffer_string(&stored), stored.size, err);
+}
+
+static bool was_copied_up(const struct changes *changes, const struct change *change)
+{
+	cleanup_close int fd = tree_open(changes->work, change->path, O_RDONLY | O_NONBLOCK);
+
+	return fd >= 0 && fgetxattr(fd, "user.overlay.origin", NULL, 0) >= 0;
+}
+
+/*
+ * An overlay keeps no base, so any sign of a change on the host counts: a newer file, a directory
+ * above it that was moved into place, or a missing original where the nearest directory is newer.
+ */
+static bool has_host_changed_under_cow(const struct changes *changes, const struct change *change)
+{
+	int64_t since = changes->origin.since;
+	cleanup_free char *dir = xstrdup(change->path);
+	struct error ignored;
+	struct entry above;
+
+	if (change->host.exists && entry_changed_at(&change->host.status) > since)
+		return true;
+	if (!change->host.exists && !was_copied_up(changes, change))
+		return false;
+	do {
+		char *parent = path_parent(dir);
+		const struct stat *status = &above.status;
+
+		free(dir);
+		dir = parent;
+		if (entry_find(changes->host, dir, &above, &ignored) < 0 || status->st_mode == 0)
+			continue;
+		if (!change->host.exists)
+			return entry_changed_at(status) > since;
+		if (!streq(dir, ".") && entry_changed_at(status) > since &&
+		    memcmp(&status->st_ctim, &status->st_mtim, sizeof(status->st_ctim)) != 0)
+			return true;
+	} while (!streq(dir, "."));
+	return false;
+}
+
+static bool has_host_changed(const struct changes *changes, const struct change *change)
+{
+	const struct stat *status = &change->host.status;
+
+	if (changes->sandbox->strategy == STRATEGY_COW)
+		return has_host_changed_under_cow(changes, change);
+	if (!change->host.exists)
+		return change->was.inode != 0;
+	return status->st_ino != change->was.inode ||
+	       entry_changed_at(status) != change->was.changed_at;
+}
+
+/* Returns 1 if it is a change, or 0. */
+static int judge(struct changes *changes, struct change *change, struct error *err)
+{
+	bool is_checkout = private_is_checkout(changes->sandbox);
+	mode_t bits = is_checkout ? S_IXUSR : 0777;
+	int result;
+
+	if ((result = entry_find(changes->work, change->path, &change->ours, err)) < 0 ||
+	    (result = entry_find(changes->host, change->path, &change->host, err)) < 0 ||
+	    (result = entry_equal(&change->ours, &change->host, bits, err)) != 0)
+		return result < 0 ? result : 0;
+	if (change->applied == 0 && !is_checkout) {
+		change->base = change->host;
+		change->conflicts = has_host_changed(changes, change);
+		return 1;
+	}
+	if ((result = change->applied > 0
+			      ? entry_find(changes->applied, change->name, &change->base, err)
+			      : entry_find(changes->base, change->path, &change->base, err)) < 0 ||
+	    (result = entry_equal(&change->ours, &change->base, bits, err)) != 0)
+		return result < 0 ? result : 0;
+	result = entry_equal(&change->host, &change->base, bits, err);
+	change->conflicts = result == 0;
+	return result < 0 ? result : 1;
+}
+
+static void drop(struct changes *changes, struct change *change)
+{
+	HASH_DEL(changes->all, change); /* NOLINT(clang-analyzer-unix.Malloc) */
+	free(change->path);
+	free(change);
+}
+
+static int compare_paths(const struct change *a, const struct change *b)
+{
+	return strcmp(a->path, b->path);
+}
+
+static char *find_git_store(const char *top)
+{
+	cleanup_free char *dir = repo_follow(top);
+
+	return path_contains(top, dir) && !streq(top, dir) ? xstrdup(dir + strlen(top) + 1) : NULL;
+}
+
+static int open_trees(struct changes *changes, struct error *err)
+{
+	const struct sandbox *sandbox = changes->sandbox;
+	cleanup_free char *itself = private_path(sandbox, ".");
+	cleanup_free char *all = path_parent(sandbox->copy_dir);
+	cleanup_free char *root = path_parent(all);
+
+	if ((changes->lock = lock_take(itself, LOCK_TIMEOUT_MS)) < 0 ||
+	    (changes->applied = tree_make(changes->lock, APPLIED_DIR, true)) < 0 ||
+	    (changes->work = tree_open(
+		     changes->lock,
+		     sandbox->strategy == STRATEGY_COW ? PRIVATE_UPPER : PRIVATE_WORK, O_PATH)) < 0)
+		return error_errno(err, "cannot open %s", sandbox->copy_dir);
+	if ((changes->host = tree_open_host(sandbox->workspaces[0].source, O_PATH)) < 0)
+		return error_errno(err, "cannot open %s", sandbox->workspaces[0].source);
+	changes->git_store = find_git_store(sandbox->workspaces[0].source);
+	return scratch_make_in(root, &changes->stage, err);
+}
+
+int changes_find(const struct sandbox *sandbox, const struct strlist *only, struct changes *changes,
+		 struct error *err)
+{
+	struct change *change, *next;
+	int result;
+
+	changes->sandbox = sandbox;
+	changes->only = only;
+	if (sandbox->strategy == STRATEGY_NONE)
+		return error_remedy(
+			err,
+			error_set(err, EINVAL,
+				  "'%s' has no private workspace: its changes are on "
+				  "the host already",
+				  sandbox->name),
+			"create a sandbox with --clone or --strategy to keep them apart");
+	if ((result = private_load_origin(sandbox, &changes->origin, err)) < 0 ||
+	    (result = open_trees(changes, err)) < 0 ||
+	    (result = candidates_find(changes, err)) < 0 ||
+	    (result = load_applied(changes, err)) < 0)
+		return result;
+	HASH_ITER(hh, changes->all, change, next)
+	{
+		if ((result = judge(changes, change, err)) < 0)
+			return result;
+		if (result == 0)
+			drop(changes, change);
+	}
+	HASH_SORT(changes->all, compare_paths);
+	return 0;
+}
+
+int changes_print(struct changes *changes, const char *option, int output, struct error *err)
+{
+	cleanup_close int before = tree_make(changes->stage.lock, "a", true);
+	cleanup_close int after = tree_make(changes->stage.lock, "b", true);
+	struct git git = { .output_fd = output };
+
+	if (changes->all == NULL)
+		return 0;
+	changes_foreach(change, changes)
+		if ((change->base.exists && entry_copy(&change->base, before, change->path) < 0) ||
+		    (change->ours.exists && entry_copy(&change->ours, after, change->path) < 0))
+			return error_errno(err, "cannot read %s", change->path);
+	git_show(&git, "rw", changes->stage.path, GIT_OWN_DIR "/stage");
+	return git_run(&git, err, "compare", option, NULL);
+}
+
+void changes_free(struct changes *changes)
+{
+	while (changes->all != NULL)
+		drop(changes, changes->all); /* NOLINT(clang-analyzer-unix.Malloc) */
+	private_origin_free(&changes->origin);
+	free(changes->git_store);
+	changes->git_store = NULL;
+	strlist_free(&changes->repositories);
+	strlist_free(&changes->built);
+	strlist_free(&changes->applied_paths);
+	scratch_release(&changes->stage);
+	close_fd(&changes->work);
+	close_fd(&changes->host);
+	close_fd(&changes->base);
+	close_fd(&changes->applied);
+	close_fd(&changes->lock);
+}

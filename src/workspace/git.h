@@ -1,0 +1,36 @@
+/*
+ * Runs a verb of the sbx-git script in a throw-away sandbox, which has the host's /usr, no network,
+ * and only the folders that it is shown. A repository's config can name programs, so a run that
+ * reads a sandbox's repository is never shown the host's, and its output is untrusted.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "base/strlist.h"
+
+#define GIT_SCRIPT "sbx-git"
+/* For a run that does little, on a repository that could make it hang. */
+#define GIT_QUERY_TIMEOUT_MS 60000
+/* Where the parts of a private workspace show, in these sandboxes and in its own. */
+#define GIT_OWN_DIR "/run/sandbox"
+
+/* Zero-initialise it. Running it releases it. */
+struct git {
+	struct strlist views;       /* Triples for sbx-launch: how, source and target. */
+	const struct buffer *input; /* NULL for none. */
+	struct buffer *output;      /* NULL for none. */
+	int input_fd, output_fd;    /* Used in place of those, if above 0. */
+	int timeout_ms;             /* 0 for none. */
+	const char *job;            /* Reported as progress. A signal that is held back ends it. */
+};
+
+/* `how` is "ro", "rw", or "over" for an overlay's upper directory on what `target` shows. */
+void git_show(struct git *git, const char *how, const char *source, const char *target);
+/* The arguments end with NULL. ENOTSUP is for a kind of repository that cannot be cloned. */
+int git_run(struct git *git, struct error *err, const char *verb, ...) __attribute__((sentinel));
+
+/* Adds the items of a list whose separator is NUL. */
+void git_split(const struct buffer *output, struct strlist *items);
+/* Fails with EINTR if a signal to end us is being held back. */
+int git_check_interrupt(struct error *err);

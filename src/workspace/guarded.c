@@ -1,0 +1,309 @@
+#include "workspace/guarded.h"
+
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/logfile.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "base/tree.h"
+#include "config/dirs.h"
+#include "sandbox/events.h"
+#include "workspace/repo.h"
+
+#define REPORTS_FILE "reports"
+#define MAX_REPORTS_SHOWN 10
+/* A sandbox can make more of what is looked at. The top repository always comes first. */
+#define MAX_DEPTH 12
+#define MAX_DIRECTORIES 2048
+
+struct search {
+	const struct sandbox *sandbox;
+	struct guarded *guarded;
+	struct strlist direct;
+	struct strlist seen;
+	int depth;
+};
+
+static void guard_git_dir(struct search *search, const char *dir);
+
+bool guarded_is_direct(const struct sandbox *sandbox, size_t index)
+{
+	return !sandbox->workspaces[index].read_only &&
+	       (index > 0 || sandbox->strategy == STRATEGY_NONE);
+}
+
+/* 0 if it is missing. */
+static mode_t mode_of(const char *dir, const char *name)
+{
+	cleanup_free char *path = xprintf("%s/%s", dir, name);
+	cleanup_close int fd = tree_open_host(path, O_PATH | O_NOFOLLOW);
+	struct stat status;
+
+	return fd >= 0 && fstat(fd, &status) == 0 ? status.st_mode : 0;
+}
+
+/* Returns whether the sandbox can write there. It may have locked us out, to keep us from looking.
+ */
+static bool watch(struct search *search, const char *dir)
+{
+	cleanup_free char *parent = path_parent(dir);
+	cleanup_close int above = -1;
+	mode_t mode;
+
+	if (strlist_contains(&search->guarded->watched, dir))
+		return true;
+	if (!path_in_any(&search->direct, dir) || search->guarded->watched.count == MAX_DIRECTORIES)
+		return false;
+	watch(search, parent);
+	mode = mode_of(parent, path_last(dir));
+	if (!S_ISDIR(mode))
+		return false;
+	if ((mode & 0500) != 0500 && (above = tree_open_host(parent, O_PATH)) >= 0 &&
+	    fchmodat(above, path_last(dir), (mode & 07777) | 0700, AT_SYMLINK_NOFOLLOW) < 0)
+		return false;
+	strlist_add(&search->guarded->watched, dir);
+	return true;
+}
+
+static void protect_path(struct search *search, const char *path)
+{
+	cleanup_free char *dir = path_parent(path);
+	cleanup_free char *real = NULL;
+	mode_t mode = watch(search, dir) ? mode_of(dir, path_last(path)) : 0;
+
+	if (mode == 0 || strlist_contains(&search->guarded->read_only, path))
+		return;
+	strlist_add(&search->guarded->read_only, path);
+	if (S_ISLNK(mode))
+		protect_path(search, real = path_resolve(path));
+}
+
+static void protect(struct search *search, const char *dir, const char *name)
+{
+	cleanup_free char *path = xprintf("%s/%s", dir, name);
+
+	protect_path(search, path);
+}
+
+/* Only what exists can be mounted over. */
+static void make_and_protect(struct search *search, const char *dir, const char *name,
+			     bool is_directory)
+{
+	bool is_missing = mode_of(dir, name) == 0 && mode_of(dir, "HEAD") != 0;
+	cleanup_close int fd = is_missing ? tree_open_host(dir, O_PATH) : -1;
+	cleanup_close int made = fd >= 0 ? tree_make(fd, name, is_directory) : -1;
+	struct stat owner;
+
+	if (made >= 0 && geteuid() == 0 && fstat(fd, &owner) == 0 &&
+	    fchownat(made, "", owner.st_uid, owner.st_gid, AT_EMPTY_PATH) < 0)
+		perror(name);
+	protect(search, dir, name);
+}
+
+static void undo(const struct search *search, const char *dir, const char *name)
+{
+	cleanup_close int fd = mode_of(dir, name) != 0 ? tree_open_host(dir, O_RDONLY) : -1;
+	cleanup_free char *reports = sandbox_path(search->sandbox->name, REPORTS_FILE);
+	cleanup_free char *lower = text_lower(search->sandbox->name);
+	cleanup_free char *shown = text_printable(dir);
+	cleanup_free char *text = NULL;
+	struct stat status;
+	struct error err;
+
+	if (fd < 0)
+		return;
+	if (fstat(fd, &status) == 0 && !(status.st_mode & S_IWUSR))
+		fchmod(fd, status.st_mode | S_IWUSR);
+	text = xprintf("%s %s/%s, which would let sandbox '%s' configure your git",
+		       tree_remove(fd, name, &err) == 0 ? "removed" : "could not remove", shown,
+		       name, search->sandbox->name);
+	logfile_append(reports, text);
+	event_refusal(&(struct event_source){ lower, event_new_connection() }, "git guard", "%s",
+		      text);
+}
+
+void guarded_take_reports(const char *name, struct strlist *reports)
+{
+	cleanup_free char *path = sandbox_path(name, REPORTS_FILE);
+	cleanup_buffer struct buffer text = { 0 };
+	cleanup_strlist struct strlist lines = { 0 };
+	struct error ignored;
+
+	if (file_read(path, 2 * LOGFILE_MAX_SIZE, &text, &ignored) < 0)
+		return;
+	unlink(path);
+	strlist_split(&lines, buffer_string(&text), "\n");
+	strlist_foreach(line, &lines)
+		if (reports->count < MAX_REPORTS_SHOWN && !strlist_contains(reports, *line))
+			strlist_add(reports, *line);
+}
+
+static void each_directory(struct search *search, const char *dir, const char *name,
+			   void (*visit)(struct search *, const char *))
+{
+	cleanup_free char *path = xprintf("%s/%s", dir, name);
+	cleanup_strlist struct strlist names = { 0 };
+	struct error ignored;
+
+	if (search->depth == MAX_DEPTH || !watch(search, path))
+		return;
+	file_list(path, &names, &ignored);
+	search->depth++;
+	strlist_foreach(child_name, &names) {
+		cleanup_free char *child = xprintf("%s/%s", path, *child_name);
+
+		if (watch(search, child))
+			visit(search, child);
+	}
+	search->depth--;
+}
+
+/* A submodule's name may have slashes. */
+static void guard_module(struct search *search, const char *dir)
+{
+	cleanup_free char *parent = path_parent(dir);
+
+	if (S_ISREG(mode_of(dir, "config")))
+		guard_git_dir(search, dir);
+	else
+		each_directory(search, parent, path_last(dir), guard_module);
+}
+
+/* Git reads this file only if the config says so, and says so before it writes the file. */
+static void guard_worktree_config(struct search *search, const char *common, const char *dir)
+{
+	cleanup_strlist struct strlist values = { 0 };
+
+	repo_read_values(common, "config", "worktreeConfig", &values);
+	if (values.count > 0)
+		make_and_protect(search, dir, "config.worktree", false);
+	else
+		undo(search, dir, "config.worktree");
+}
+
+/* The worktrees that the sandbox cannot see are none of its business, nor `git worktree prune`'s.
+ */
+static void guard_worktree(struct search *search, const char *dir)
+{
+	cleanup_free char *dot_git = repo_read_path(dir, "gitdir", "");
+	cleanup_free char *checkout = dot_git != NULL ? path_parent(dot_git) : NULL;
+	cleanup_free char *common = repo_join(dir, "../..");
+
+	if (checkout != NULL && strlist_contains(&search->direct, checkout)) {
+		protect(search, dir, "commondir");
+		protect(search, dir, "gitdir");
+		guard_worktree_config(search, common, dir);
+		each_directory(search, dir, "modules", guard_module);
+	} else if (checkout != NULL && !path_in_any(&search->direct, checkout) &&
+		   access(dot_git, F_OK) == 0) {
+		protect_path(search, dir);
+	}
+}
+
+/* Protects each path that a key of the config gives, relative to `base`. */
+static void guard_named(struct search *search, const char *dir, const char *key, const char *base)
+{
+	cleanup_strlist struct strlist values = { 0 };
+
+	repo_read_values(dir, "config", key, &values);
+	strlist_foreach(value, &values) {
+		cleanup_free char *expanded = dirs_expand_home(*value);
+		cleanup_free char *path = repo_join(base, expanded);
+
+		/* Git shows changes to hooks that are tracked, and must be able to check them out.
+		 */
+		if (!S_ISDIR(mode_of(path, ".")) || mode_of(path, ".gitignore") != 0 ||
+		    path_contains(dir, path))
+			if (!path_contains(path, dir))
+				protect_path(search, path);
+	}
+}
+
+static void guard_checkout(struct search *search, const char *top);
+
+static void guard_git_dir(struct search *search, const char *dir)
+{
+	cleanup_strlist struct strlist checkouts = { 0 };
+	cleanup_free char *parent = path_parent(dir);
+	cleanup_free char *top = NULL;
+
+	if (strlist_contains(&search->seen, dir) || !watch(search, dir))
+		return;
+	strlist_add(&search->seen, dir);
+	make_and_protect(search, dir, "config", false);
+	make_and_protect(search, dir, "hooks", true);
+	undo(search, dir, "commondir");
+	guard_worktree_config(search, dir, dir);
+	repo_read_values(dir, "config", "worktree", &checkouts);
+	top = checkouts.count > 0 ? repo_join(dir, checkouts.items[0]) : xstrdup(parent);
+	guard_named(search, dir, "path", dir);
+	guard_named(search, dir, "hooksPath", top);
+	each_directory(search, dir, "worktrees", guard_worktree);
+	each_directory(search, dir, "modules", guard_module);
+	if (checkouts.count > 0)
+		guard_checkout(search, top);
+}
+
+static void guard_checkout(struct search *search, const char *top)
+{
+	cleanup_free char *dot_git = xprintf("%s/.git", top);
+	cleanup_strlist struct strlist submodules = { 0 };
+	cleanup_free char *dir = NULL;
+	mode_t mode = watch(search, top) ? mode_of(top, ".git") : 0;
+
+	if (mode == 0 || search->depth == MAX_DEPTH || strlist_contains(&search->seen, top))
+		return;
+	strlist_add(&search->seen, top);
+	if (!S_ISDIR(mode))
+		protect_path(search, dot_git);
+	search->depth++;
+	guard_git_dir(search, dir = repo_follow(top));
+	repo_read_values(top, ".gitmodules", "path", &submodules);
+	strlist_foreach(submodule, &submodules) {
+		cleanup_free char *path = repo_join(top, *submodule);
+
+		guard_checkout(search, path);
+	}
+	search->depth--;
+}
+
+static void guard_mount(struct search *search, const char *source)
+{
+	if (strlist_contains(&search->guarded->plain, source) || !watch(search, source))
+		return;
+	if (mode_of(source, ".git") != 0)
+		guard_checkout(search, source);
+	else if (S_ISREG(mode_of(source, "config")) && mode_of(source, "objects") != 0 &&
+		 mode_of(source, "HEAD") != 0)
+		guard_git_dir(search, source);
+	else
+		strlist_add(&search->guarded->plain, source);
+}
+
+void guarded_find(const struct sandbox *sandbox, struct guarded *guarded)
+{
+	struct search search = { sandbox, guarded };
+
+	strlist_free(&guarded->read_only);
+	strlist_free(&guarded->watched);
+	for (size_t i = 0; i < sandbox->workspace_count; i++)
+		if (guarded_is_direct(sandbox, i))
+			strlist_add(&search.direct, sandbox->workspaces[i].source);
+	strlist_foreach(path, &sandbox->protected)
+		protect_path(&search, *path);
+	if (!sandbox->writable_git)
+		strlist_foreach(source, &search.direct)
+			guard_mount(&search, *source);
+	strlist_free(&search.direct);
+	strlist_free(&search.seen);
+}
+
+void guarded_free(struct guarded *guarded)
+{
+	strlist_free(&guarded->read_only);
+	strlist_free(&guarded->watched);
+	strlist_free(&guarded->plain);
+}

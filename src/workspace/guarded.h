@@ -1,0 +1,26 @@
+/*
+ * The paths in direct mounts that a sandbox must not change: those of its record, and those from
+ * which the host's git takes programs to run, and which `git diff` would not show.
+ */
+#pragma once
+
+#include "sandbox/record.h"
+
+#define cleanup_guarded __attribute__((cleanup(guarded_free)))
+
+/* All are host paths. */
+struct guarded {
+	struct strlist read_only;
+	struct strlist watched; /* Directories in which a change calls for another look. */
+	/* Mounts that had no repository at the first look. One made since is the sandbox's own. */
+	struct strlist plain;
+};
+
+/* Looks afresh. What was planted, and cannot be prevented, is removed and reported. */
+void guarded_find(const struct sandbox *sandbox, struct guarded *guarded);
+void guarded_free(struct guarded *guarded);
+/* Whether the mount shows the host's own files, for writing. */
+bool guarded_is_direct(const struct sandbox *sandbox, size_t index);
+
+/* Takes the reports that the user has not seen. */
+void guarded_take_reports(const char *name, struct strlist *reports);

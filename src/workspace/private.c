@@ -1,0 +1,283 @@
+#include "workspace/private.h"
+
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/document.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "config/dirs.h"
+#include "sandbox/guard.h"
+#include "sandbox/layer.h"
+#include "workspace/clone.h"
+#include "workspace/copy.h"
+
+#define ORIGIN_FILE "origin.json"
+#define ORIGIN_VERSION 1
+
+char *private_path(const struct sandbox *sandbox, const char *part)
+{
+	return xprintf("%s/%s", sandbox->copy_dir, part);
+}
+
+int private_load_origin(const struct sandbox *sandbox, struct origin *origin, struct error *err)
+{
+	cleanup_free char *path = private_path(sandbox, ORIGIN_FILE);
+	json_auto_t *document = NULL;
+	const char *git_dir = NULL;
+	json_int_t since;
+	int result = document_load(path, ORIGIN_VERSION, &document, err);
+
+	if (result < 0)
+		return result;
+	if (json_unpack(document, "{s:I, s?s}", "since", &since, "git_dir", &git_dir) < 0)
+		return document_damaged(path, err);
+	*origin = (struct origin){ since, git_dir != NULL ? xstrdup(git_dir) : NULL };
+	return 0;
+}
+
+static int save_origin(const char *dir, const char *git_dir, struct error *err)
+{
+	cleanup_free char *path = xprintf("%s/" ORIGIN_FILE, dir);
+	json_auto_t *document = NULL;
+	struct timespec now;
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	document = json_pack("{s:I, s:s*}", "since",
+			     (json_int_t)now.tv_sec * 1000000000 + now.tv_nsec, "git_dir", git_dir);
+	if (document == NULL)
+		return error_set(err, EILSEQ, "%s is not valid UTF-8", git_dir);
+	return document_save(path, ORIGIN_VERSION, document, err);
+}
+
+void private_origin_free(struct origin *origin)
+{
+	free(origin->git_dir);
+	origin->git_dir = NULL;
+}
+
+static void show_part(const struct sandbox *sandbox, struct git *git, const char *part)
+{
+	cleanup_free char *source = private_path(sandbox, part);
+	cleanup_free char *target = xprintf(GIT_OWN_DIR "/%s", part);
+
+	git_show(git, "ro", source, target);
+}
+
+void private_show(const struct sandbox *sandbox, struct git *git, bool writable)
+{
+	const struct workspace *first = &sandbox->workspaces[0];
+	bool is_cow = sandbox->strategy == STRATEGY_COW;
+	cleanup_free char *files = private_path(sandbox, is_cow ? PRIVATE_UPPER : PRIVATE_WORK);
+
+	if (is_cow)
+		git_show(git, "ro", first->source, first->target);
+	git_show(git, is_cow ? "over" : writable ? "rw" : "ro", files, first->target);
+	if (private_is_checkout(sandbox)) {
+		show_part(sandbox, git, PRIVATE_SOURCE);
+		show_part(sandbox, git, PRIVATE_OBJECTS);
+	}
+}
+
+static int refuse_checkout(const char *path, int result, struct error *err)
+{
+	if (result == -EINTR)
+		return result;
+	error_prefix(err, result, "cannot clone %s", path);
+	if (result != -ENOTSUP && result != -ENOENT)
+		return result;
+	return error_remedy(err, result, "--strategy cow and --strategy copy work on any folder");
+}
+
+static int check_ref(enum strategy strategy, const char *ref, struct error *err)
+{
+	if (ref != NULL && strategy != STRATEGY_CLONE && strategy != STRATEGY_WORKTREE &&
+	    strategy != STRATEGY_AUTO)
+		return error_set(err, EINVAL,
+				 "a ref needs the strategy clone, worktree or auto, not %s",
+				 strategy_names[strategy]);
+	return 0;
+}
+
+int private_check(const char *path, enum strategy strategy, const char *ref, struct error *err)
+{
+	cleanup_repo struct repo repo = { 0 };
+	int result = check_ref(strategy, ref, err);
+
+	if (result < 0 ||
+	    (ref == NULL && strategy != STRATEGY_CLONE && strategy != STRATEGY_WORKTREE))
+		return result;
+	if ((result = clone_find(path, &repo, err)) < 0 ||
+	    (result = clone_check(&repo, ref, err)) < 0)
+		return refuse_checkout(path, result, err);
+	return 0;
+}
+
+/* The whole repository is cloned, and shells start in the folder that was named. */
+static int make_checkout(struct sandbox *sandbox, const char *ref, const char *dir,
+			 struct repo *repo, struct error *err)
+{
+	struct workspace *first = &sandbox->workspaces[0];
+	int result = clone_find(first->source, repo, err);
+
+	if (result < 0)
+		return result;
+	if (!streq(repo->top, first->source) && !streq(first->source, first->target))
+		return error_set(err, ENOTSUP, "a TARGET needs the repository's top, %s",
+				 repo->top);
+	result = clone_make(repo, ref, sandbox->strategy, first->source + strlen(repo->top), dir,
+			    err);
+	if (result == 0 && !streq(repo->top, first->source)) {
+		free(first->source);
+		free(first->target);
+		free(first->alias);
+		*first = (struct workspace){ xstrdup(repo->top), xstrdup(repo->top) };
+	}
+	return result;
+}
+
+static int make_either(struct sandbox *sandbox, const char *ref, const char *dir, struct repo *repo,
+		       struct strlist *notes, struct error *err)
+{
+	int result;
+
+	sandbox->strategy = STRATEGY_WORKTREE;
+	result = make_checkout(sandbox, ref, dir, repo, err);
+	if (result == 0)
+		strlist_take(notes,
+			     xprintf("Using the strategy worktree; %s",
+				     clone_is_dirty(repo)
+					     ? "uncommitted changes were left behind"
+					     : "the checkout is clean, so it has everything"));
+	if (result == 0 || ref != NULL || (result != -ENOENT && result != -ENOTSUP))
+		return result;
+	sandbox->strategy = STRATEGY_COPY;
+	repo_free(repo);
+	strlist_take(notes,
+		     xprintf("Using the strategy copy, with every edit, since %s", err->message));
+	return 0;
+}
+
+/* Otherwise the sandbox could change by one path what it is kept from by the other. */
+static int check_others(const struct sandbox *sandbox, const char *git_dir, struct error *err)
+{
+	const char *kept[] = { sandbox->workspaces[0].source, git_dir };
+
+	for (size_t i = 1; i < sandbox->workspace_count; i++) {
+		const struct workspace *other = &sandbox->workspaces[i];
+
+		for (size_t j = 0; j < ARRAY_SIZE(kept); j++)
+			if (kept[j] != NULL && !other->read_only &&
+			    (path_contains(other->source, kept[j]) ||
+			     path_contains(kept[j], other->source)))
+				return error_remedy(
+					err,
+					error_set(err, EINVAL,
+						  "%s would let the sandbox write %s after all",
+						  other->source, kept[j]),
+					"mount it with :ro");
+	}
+	return 0;
+}
+
+int private_check_mounts(const struct sandbox *sandbox, struct error *err)
+{
+	cleanup_origin struct origin origin = { 0 };
+	int result = private_load_origin(sandbox, &origin, err);
+
+	return result < 0 ? result : check_others(sandbox, origin.git_dir, err);
+}
+
+static int fill(struct sandbox *sandbox, const char *ref, const char *dir, struct strlist *notes,
+		struct error *err)
+{
+	cleanup_free char *layer = xprintf("%s/" PRIVATE_LAYER, dir);
+	cleanup_repo struct repo repo = { 0 };
+	int result = 0;
+
+	if (sandbox->strategy == STRATEGY_AUTO)
+		result = make_either(sandbox, ref, dir, &repo, notes, err);
+	else if (private_is_checkout(sandbox))
+		result = make_checkout(sandbox, ref, dir, &repo, err);
+	if (result < 0)
+		return refuse_checkout(sandbox->workspaces[0].source, result, err);
+	if (sandbox->strategy == STRATEGY_COW) {
+		if (repo_open(sandbox->workspaces[0].source, &repo, err) == 0 &&
+		    !path_contains(repo.top, repo.common_dir))
+			repo_free(&repo);
+		if ((result = file_make_dirs(layer, err)) == 0)
+			result = layer_fill(layer, err);
+	}
+	if (result < 0 || (result = check_others(sandbox, repo.common_dir, err)) < 0 ||
+	    (sandbox->strategy == STRATEGY_COPY &&
+	     (result = copy_make(sandbox->workspaces[0].source, dir, err)) < 0))
+		return result;
+	return save_origin(dir, repo.common_dir, err);
+}
+
+/* The setting may name a folder that others can write, such as /tmp. */
+static bool is_ours_alone(const char *root)
+{
+	struct stat status;
+
+	return lstat(root, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
+	       (status.st_mode & 077) == 0;
+}
+
+static int prepare_root(const char *root, const struct sandbox *sandbox, struct error *err)
+{
+	cleanup_free char *all = xprintf("%s/copies", root);
+	cleanup_strlist struct strlist writable = { 0 };
+	int result;
+
+	if (!streq(root, dirs_state()))
+		sandboxes_writable_dirs(&writable);
+	sandbox_writable_dirs(sandbox, &writable);
+	if (path_in_any(&writable, root))
+		result = error_set(err, EPERM, "%s lies in a workspace", root);
+	else if ((result = file_make_dirs(root, err)) == 0 && !is_ours_alone(root))
+		result = error_set(err, EPERM, "%s is not a private directory of yours", root);
+	return result < 0 ? error_remedy(err, result, "correct the setting sandbox.copies")
+			  : file_make_dirs(all, err);
+}
+
+int private_make(struct sandbox *sandbox, const char *ref, struct scratch *draft,
+		 struct strlist *notes, struct error *err)
+{
+	cleanup_free char *root = NULL;
+	cleanup_free char *id = NULL;
+	int result = check_ref(sandbox->strategy, ref, err);
+
+	if (result < 0 || sandbox->strategy == STRATEGY_NONE)
+		return result;
+	if (sandbox->workspace_count == 0 || sandbox->workspaces[0].read_only ||
+	    !streq(sandbox->workspaces[0].target, sandbox->workdir))
+		return error_set(err, EINVAL, "the strategy %s needs a PATH, without :ro",
+				 strategy_names[sandbox->strategy]);
+	root = guard_copies_root();
+	id = text_random_id();
+	sandbox->copy_dir = xprintf("%s/copies/%s.%.8s", root, sandbox->name, id);
+	if ((result = prepare_root(root, sandbox, err)) < 0 ||
+	    (result = scratch_make_in(root, draft, err)) < 0)
+		return result;
+	return fill(sandbox, ref, draft->path, notes, err);
+}
+
+int private_discard(const char *copy_dir, struct error *err)
+{
+	cleanup_free char *all = path_parent(copy_dir);
+	cleanup_free char *root = path_parent(all);
+
+	return scratch_discard_in(root, copy_dir, err);
+}
+
+void private_sweep(void)
+{
+	cleanup_free char *root = guard_copies_root();
+
+	scratch_sweep(dirs_state());
+	if (!streq(root, dirs_state()) && is_ours_alone(root))
+		scratch_sweep(root);
+}

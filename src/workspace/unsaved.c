@@ -1,0 +1,210 @@
+#include "workspace/unsaved.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "workspace/changes.h"
+
+#define HEX "0123456789abcdef"
+#define MISSING "missing "
+#define MAX_TIPS 10000
+
+static struct git on_host(const struct origin *origin, const char *how, const struct buffer *input,
+			  struct buffer *output)
+{
+	struct git git = { .input = input,
+			   .output = output,
+			   .timeout_ms = 10 * GIT_QUERY_TIMEOUT_MS };
+
+	git_show(&git, how, origin->git_dir, origin->git_dir);
+	return git;
+}
+
+static int ask_sandbox(const struct sandbox *sandbox, const char *verb, struct buffer *output,
+		       struct error *err)
+{
+	struct git git = { .output = output, .timeout_ms = GIT_QUERY_TIMEOUT_MS };
+
+	private_show(sandbox, &git, false);
+	return git_run(&git, err, verb, sandbox->workspaces[0].target, NULL);
+}
+
+static bool may_have_commits(const struct sandbox *sandbox, const struct origin *origin)
+{
+	cleanup_free char *upper = private_path(sandbox, PRIVATE_UPPER "/.git");
+
+	return origin->git_dir != NULL &&
+	       (private_is_checkout(sandbox) ||
+		faccessat(AT_FDCWD, upper, F_OK, AT_SYMLINK_NOFOLLOW) == 0);
+}
+
+/* These lines go to a git that can write the host's repository. */
+static int check_tips(const struct buffer *tips, struct error *err)
+{
+	cleanup_strlist struct strlist lines = { 0 };
+	bool valid = strlen(buffer_string(tips)) == tips->size;
+
+	strlist_split(&lines, buffer_string(tips), "\n");
+	if (lines.count > MAX_TIPS)
+		return error_set(err, E2BIG, "it has more than %d new refs", MAX_TIPS);
+	strlist_foreach(line, &lines) {
+		size_t digits = strspn(*line, HEX);
+
+		valid = valid && (digits == 40 || digits == 64) && (*line)[digits] == ' ';
+	}
+	return valid ? 0 : error_set(err, EPROTO, "its git listed something other than refs");
+}
+
+/* Gives lines of "missing" or "fetched", a commit and its name. */
+static int classify(const struct sandbox *sandbox, struct origin *origin, struct buffer *states,
+		    struct error *err)
+{
+	cleanup_buffer struct buffer tips = { 0 };
+	struct git git;
+	int result = private_load_origin(sandbox, origin, err);
+
+	if (result < 0 || !may_have_commits(sandbox, origin) ||
+	    (result = ask_sandbox(sandbox, "tips", &tips, err)) < 0 ||
+	    (result = check_tips(&tips, err)) < 0 ||
+	    (tips.size == 0 && sandbox->strategy != STRATEGY_CLONE) ||
+	    (tips.size == 0 && access(origin->git_dir, F_OK) < 0))
+		return result;
+	git = on_host(origin, "ro", &tips, states);
+	return git_run(&git, err, "classify", origin->git_dir, sandbox->name, NULL);
+}
+
+int unsaved_find_commits(const struct sandbox *sandbox, struct strlist *lines, struct error *err)
+{
+	cleanup_origin struct origin origin = { 0 };
+	cleanup_buffer struct buffer states = { 0 };
+	cleanup_strlist struct strlist each = { 0 };
+	int result = classify(sandbox, &origin, &states, err);
+
+	strlist_split(&each, buffer_string(&states), "\n");
+	strlist_foreach(line, &each) {
+		const char *tip = text_after(*line, MISSING);
+		const char *name = tip != NULL ? strchr(tip, ' ') : NULL;
+
+		if (name != NULL && text_after(name, " stash-") != NULL)
+			strlist_take(lines, xprintf("stash@{%s} (%.8s)",
+						    text_after(name, " stash-"), tip));
+		else if (name != NULL)
+			strlist_take(lines, xprintf("unfetched commits on%s (%.8s)", name, tip));
+	}
+	return result;
+}
+
+static int compare_strings(const void *a, const void *b)
+{
+	return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+/* `sorted` names another repository by its directory, with or without a final slash. */
+static bool is_listed(const struct strlist *sorted, const char *path)
+{
+	cleanup_free char *part = xstrdup(path);
+
+	for (char *end = part + strlen(part); sorted->count > 0 && end > part; *--end = '\0')
+		if ((end[-1] == '/' || path[end - part] == '/' || path[end - part] == '\0') &&
+		    bsearch(&part, sorted->items, sorted->count, sizeof(char *), compare_strings))
+			return true;
+	return false;
+}
+
+int unsaved_find_files(const struct sandbox *sandbox, struct strlist *lines, struct error *err)
+{
+	cleanup_changes struct changes changes = CHANGES_NONE;
+	cleanup_buffer struct buffer listing = { 0 };
+	cleanup_strlist struct strlist dirty = { 0 };
+	int result = changes_find(sandbox, NULL, &changes, err);
+	struct error ignored;
+	bool has_status;
+
+	if (result < 0)
+		return result;
+	/* What is committed is guarded as a commit. Under cow, ignored files count too. */
+	has_status = private_is_checkout(sandbox) &&
+		     ask_sandbox(sandbox, "uncommitted", &listing, &ignored) == 0;
+	git_split(&listing, &dirty);
+	strlist_sort(&dirty);
+	changes_foreach(change, &changes)
+		if (!has_status || is_listed(&dirty, change->path))
+			strlist_take(lines,
+				     xprintf("%s, %s: %s", has_status ? "uncommitted" : "unapplied",
+					     changes_kind(change), change->path));
+	strlist_foreach(path, &changes.repositories)
+		strlist_take(lines, xprintf("a repository of its own: %s", *path));
+	strlist_foreach(path, &changes.built)
+		strlist_take(lines, xprintf("a new build folder: %s", *path));
+	strlist_foreach(path, &dirty)
+		if ((*path)[0] == '/')
+			strlist_take(lines, xprintf("a worktree that may have changes: %s", *path));
+	return 0;
+}
+
+/* The pack passes through a file, so that no git sees both repositories. */
+static int transfer(const struct sandbox *sandbox, const struct origin *origin,
+		    struct buffer *revisions, struct error *err)
+{
+	cleanup_close int pack = open(sandbox->copy_dir, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+	struct git git;
+	int result;
+
+	if (pack < 0)
+		return error_errno(err, "cannot write in %s", sandbox->copy_dir);
+	git = on_host(origin, "ro", NULL, revisions);
+	if ((result = git_run(&git, err, "known", origin->git_dir, NULL)) < 0)
+		return result;
+	git = (struct git){ .input = revisions, .output_fd = pack, .timeout_ms = git.timeout_ms };
+	private_show(sandbox, &git, false);
+	if ((result = git_run(&git, err, "pack", sandbox->workspaces[0].target, NULL)) < 0)
+		return result;
+	lseek(pack, 0, SEEK_SET);
+	git = on_host(origin, "rw", NULL, NULL);
+	git.input_fd = pack;
+	return git_run(&git, err, "unpack", origin->git_dir, NULL);
+}
+
+int unsaved_keep_commits(const struct sandbox *sandbox, struct strlist *refs, struct error *err)
+{
+	cleanup_origin struct origin origin = { 0 };
+	cleanup_buffer struct buffer states = { 0 };
+	cleanup_buffer struct buffer revisions = { 0 };
+	cleanup_buffer struct buffer kept = { 0 };
+	cleanup_strlist struct strlist lines = { 0 };
+	int result = classify(sandbox, &origin, &states, err);
+	struct git git;
+
+	if (result < 0 || states.size == 0)
+		return result;
+	strlist_split(&lines, states.data, "\n");
+	strlist_foreach(line, &lines) {
+		const char *tip = text_after(*line, MISSING);
+
+		if (tip != NULL)
+			buffer_printf(&revisions, "%.*s\n", (int)strspn(tip, HEX), tip);
+	}
+	if (revisions.size > 0 && (result = transfer(sandbox, &origin, &revisions, err)) < 0)
+		return result;
+	git = on_host(&origin, "rw", &states, &kept);
+	result = git_run(&git, err, "keep", origin.git_dir, sandbox->name, NULL);
+	strlist_split(refs, buffer_string(&kept), "\n");
+	return result;
+}
+
+int unsaved_remove_remote(const struct sandbox *sandbox, struct error *err)
+{
+	cleanup_origin struct origin origin = { 0 };
+	struct git git;
+	int result;
+
+	if (sandbox->strategy != STRATEGY_CLONE)
+		return 0;
+	if ((result = private_load_origin(sandbox, &origin, err)) < 0 ||
+	    access(origin.git_dir, F_OK) < 0)
+		return result;
+	git = on_host(&origin, "rw", NULL, NULL);
+	return git_run(&git, err, "remove_remote", origin.git_dir, sandbox->name, NULL);
+}

@@ -1,0 +1,222 @@
+"""Clone mode: the boundary, the host's remote, kinds of repository, and what removal guards."""
+
+import shutil
+
+import pytest
+
+from repository import agreeing, changes, copies, host, inside, snapshot
+
+COMMIT = "echo work >new; git add new; git commit -qm work"
+
+
+@pytest.fixture
+def clone(repo):
+    repo.create("demo", "--clone")
+    return repo
+
+
+def test_a_clone_is_on_the_hosts_branch_and_cannot_change_the_host(repo):
+    host(repo, "git switch -qc topic; echo key >.env; echo note >untracked; echo edit >>a")
+    repo.create("demo", "--clone")
+    before = snapshot(repo.project)
+    assert inside(repo, "pwd; git branch --show-current; git status -s; cat a") == (
+        f"{repo.project}\ntopic\none\n"
+    )
+    assert inside(repo, "ls -A /run/sandbox/source") == ".git\n.gitignore\na\nb\nsrc\n"
+    assert inside(repo, "find /run/sandbox/ -writable -path '/run/sandbox/*/*'") == ""
+    inside(repo, f"{COMMIT}; git gc -q --prune=now; chmod -R u+w .; rm -rf .git src; echo x >a")
+    assert snapshot(repo.project) == before
+    assert host(repo, "git branch --format='%(refname:short)'") == "main\ntopic\n"
+    assert repo.json("inspect", "demo")["strategy"] == "clone"
+
+
+def test_forge_remotes_are_copied_without_credentials(repo):
+    kept = {
+        "https://me:SECRET@forge.test/a.git": "https://forge.test/a.git",
+        "https://SECRET@forge.test/b.git": "https://forge.test/b.git",
+        "https://me:SE@CRET@forge.test/c.git?token=SECRET": "https://forge.test/c.git",
+        "ssh://git:SECRET@forge.test:22/d.git": "ssh://git@forge.test:22/d.git",
+        "git@forge.test:e.git": "git@forge.test:e.git",
+    }
+    for number, url in enumerate([*kept, "/srv/f.git", "../g", "file:///h", "ext::sh SECRET"]):
+        repo.run(["git", "remote", "add", f"r{number}", url])
+    host(repo, "git config http.extraHeader SECRET; git config remote.r0.pushurl https://SECRET@p/")
+    repo.create("demo", "--clone")
+    urls = inside(repo, "git remote | xargs -n1 git remote get-url").split()
+    assert urls == list(kept.values())
+    assert inside(repo, "git remote get-url --push r0") == "https://p/\n"
+    assert inside(repo, "grep -rl CRET .git /run/sandbox || true") == ""
+
+
+@pytest.mark.parametrize("stopped", [False, True])
+def test_the_host_fetches_and_pushes(clone, stopped):
+    head = inside(clone, f"{COMMIT}; git tag planted; git rev-parse HEAD")
+    if stopped:
+        clone.sbx("stop", "demo")
+        clone.sbx("daemon", "stop")
+    bare = {"SBX_HOME": "", "PATH": "/usr/bin:/bin"}
+    host(clone, "git fetch -q sandbox-demo; git merge -q sandbox-demo/main", env=bare)
+    assert host(clone, "git rev-parse HEAD; git tag") == head
+    host(clone, "echo more >>a; git commit -qam more; git push -q sandbox-demo main main:other")
+    assert inside(clone, "cat a; git status -s; git diff main other") == "one\nmore\n"
+    inside(clone, "echo unsaved >>a")
+    host(clone, "echo again >>a; git commit -qam again; ! git push -q sandbox-demo main")
+    assert inside(clone, "tail -n1 a") == "unsaved\n"
+
+
+@pytest.mark.parametrize("strategy", ["clone", "worktree", "cow"])
+def test_programs_that_its_repository_names_never_run_on_the_host(repo, strategy):
+    repo.create("demo", "--strategy", strategy)
+    mark = repo.root / "ran"
+    inside(
+        repo,
+        f"""{COMMIT}; echo edit >>a; echo '* filter=x diff=x' >.gitattributes
+        printf '#!/bin/sh\\ntouch {mark} {repo.project}/.git/hooks/ran; cat' >.git/x
+        chmod +x .git/x
+        for hook in pre-receive update reference-transaction post-index-change; do
+            cp .git/x .git/hooks/$hook; done
+        for key in core.fsmonitor core.pager core.alternateRefsCommand filter.x.clean \\
+            diff.external filter.x.smudge diff.x.textconv uploadpack.packObjectsHook; do
+            git config $key $PWD/.git/x; done""",
+    )
+    if strategy == "clone":
+        host(repo, "git fetch -q sandbox-demo; git push -q sandbox-demo main:other")
+    assert "+edit" in repo.sbx("diff", "demo").stdout
+    assert "would lose" in repo.fails("rm", "demo")
+    repo.sbx("rm", "--force", "demo")
+    assert not mark.exists() and not (repo.project / ".git/hooks/ran").exists()
+
+
+def test_a_clone_survives_the_hosts_gc(repo):
+    host(repo, f"git switch -qc doomed; {COMMIT}")
+    repo.create("demo", "--clone")
+    inside(repo, "git commit -q --allow-empty -m later")
+    host(repo, "git switch -q main; git branch -qD doomed; git reflog expire --expire=now --all")
+    host(repo, "git gc -q --prune=now")
+    assert inside(repo, "git fsck --full; git show HEAD~:new") == "work\n"
+    repo.sbx("rm", "--force", "demo")
+    assert host(repo, "git fsck --full; git show refs/sandboxes/demo/doomed:new") == "work\n"
+
+
+@pytest.mark.parametrize(
+    "prepare, folder, branch",
+    [
+        ("git commit -qm2 --allow-empty; git clone -q --depth 1 file://$PWD ../o", "../o", "main"),
+        ("git worktree add -q ../o -b linked", "../o", "linked"),
+        ("git switch -q --detach", ".", ""),
+        ("true", "src/deep", "main"),
+        ("rm -rf .git; git init --object-format=sha256; git add .; git commit -m1", ".", "main"),
+        ("git clone -q . \"../it's a \\$(name)\"", "../it's a $(name)", "main"),
+    ],
+    ids=["shallow", "linked", "detached", "subdirectory", "sha256", "odd path"],
+)
+def test_kinds_of_repository_that_work(repo, prepare, folder, branch):
+    host(repo, prepare)
+    where = (repo.project / folder).resolve()
+    repo.sbx("create", "--clone", "--name", "demo", "shell", where)
+    assert inside(repo, "pwd; git branch --show-current").strip() == f"{where}\n{branch}".strip()
+    head = inside(repo, f"{COMMIT}; git rev-parse HEAD")
+    assert repo.sbx("run", "--clone", "--", "cat", "new", cwd=where).stdout == "work\n"
+    assert host(repo, "git ls-remote sandbox-demo HEAD | cut -f1", cwd=where) == head
+    repo.sbx("rm", "--force", "demo")
+    saved = "git fsck; git for-each-ref --format='%(objectname)' refs/sandboxes; git remote"
+    assert host(repo, saved, cwd=where).replace("origin\n", "") == head
+
+
+@pytest.mark.parametrize(
+    "prepare, said",
+    [
+        ("rm -rf .git", "not in a git repository"),
+        ("rm -rf .git; git init -q", "no commits"),
+        ("git config remote.origin.promisor true", "partial clone"),
+        ("git clone -q . ../o; git submodule -q add ../o sub; git commit -qm sub", "submodules"),
+        ("echo '*.bin filter=lfs' >src/.gitattributes; git add -A; git commit -qm 2", "Git LFS"),
+        ("mv .git ../other; echo 'gitdir: ../other' >.git", "no repository that names it"),
+        ("git remote add sandbox-demo /mine", "has a remote 'sandbox-demo' already"),
+    ],
+)
+def test_kinds_that_are_refused_leave_nothing(repo, prepare, said):
+    host(repo, prepare)
+    before = snapshot(repo.project)
+    assert said in repo.fails("create", "--clone", "--name", "demo", "shell", ".")
+    assert (repo.sbx("ls", "-q").stdout, copies(repo)) == ("", [])
+    assert snapshot(repo.project) == before
+
+
+def test_wrong_requests(repo):
+    for args, said in [
+        (["--branch", "x", "shell", "."], "git switch -c"),
+        (["--clone", "shell"], "needs a PATH"),
+        (["--clone", "shell", ".:ro"], "without :ro"),
+        (["--clone", "--strategy", "cow", "shell", "."], "contradicts"),
+        (["--strategy", "fast", "shell", "."], "none, clone, worktree, cow, copy or auto"),
+        (["--ref", "main", "shell", "."], "a ref needs"),
+        (["--clone", "--ref=--all", "shell", "."], "no branch, tag or commit '--all'"),
+        (["--clone", "shell", ".", ".git:/git"], "after all"),
+        (["--strategy", "cow", "shell", ".", "src:/src"], "after all"),
+    ]:
+        assert said in repo.fails("create", *args)
+    assert (repo.sbx("ls", "-q").stdout, copies(repo)) == ("", [])
+    repo.create("demo", "--clone")
+    assert "after all" in repo.fails("mount", "demo", ".:/again")
+    assert "applies only to a new one" in repo.fails("run", "--strategy", "none")
+    assert "here, write: demo" in repo.fails("exec", "demo.sbx", "true", status=125)
+
+
+@pytest.mark.parametrize(
+    "work, said",
+    [
+        (COMMIT, "unfetched commits on main"),
+        (f"git switch -q --detach; {COMMIT}", "unfetched commits on HEAD"),
+        (f"{COMMIT}; git tag -am v v1; git reset -q --hard HEAD~", "unfetched commits on tags/v1"),
+        ("echo x >>a; git stash -q", "stash@{0}"),
+        ("echo x >>a", "uncommitted, modified: a"),
+        ("echo x >>a; git update-index --assume-unchanged a", "uncommitted, modified: a"),
+        ("echo x >forced.o; git add -f forced.o", "uncommitted, added: forced.o"),
+        ("git config status.showUntrackedFiles no; echo x >src/n", "uncommitted, added: src/n"),
+        ("git init -q own", "a repository of its own: own/.git"),
+        ("git worktree add -q ~/w; echo x >>~/w/a", "/home/agent/w"),
+        ("echo x >>a; rm -rf .git", "modified: a"),
+        (f"{COMMIT}; echo broken >.git/HEAD", "cannot tell"),
+    ],
+)
+def test_removal_lists_what_would_be_lost_and_refuses(clone, work, said):
+    inside(clone, work)
+    clone.sbx("stop", "demo")
+    for command in (["rm", "demo"], ["prune"], ["reset"]):
+        result = agreeing(clone, *command)
+        assert result.returncode == 1 and said in result.stderr, result
+    assert clone.sbx("ls", "-q").stdout == "demo\n"
+
+
+def test_removal_goes_ahead_once_the_work_is_on_the_host(clone):
+    config = host(clone, "git config --local -l | grep -v sandbox-demo")
+    head = inside(clone, f"{COMMIT}; echo x >>a; echo built >main.o; git rev-parse HEAD")
+    host(clone, "git fetch -q sandbox-demo")
+    clone.sbx("apply", "demo", "a")
+    assert agreeing(clone, "rm", "demo").returncode == 0
+    assert host(clone, "git rev-parse refs/sandboxes/demo/main") == head
+    assert host(clone, "git config --local -l; git for-each-ref refs/remotes") == config
+    assert copies(clone) == []
+
+
+@pytest.mark.parametrize("command", [["rm", "demo"], ["prune"], ["reset"]])
+def test_force_saves_commits_and_stashes_and_moves_no_ref(clone, command):
+    host(clone, "git update-ref refs/sandboxes/demo/main HEAD")
+    first = host(clone, "git rev-parse HEAD")
+    head = inside(clone, f"{COMMIT}; echo stashed >a; git stash -q; touch x; git rev-parse HEAD")
+    clone.sbx("stop", "demo")
+    said = clone.sbx(*command, "--force").stderr
+    assert f"refs/sandboxes/demo/main-{head[:8]}" in said and "added: x" in said
+    saved = f"git rev-parse refs/sandboxes/demo/main refs/sandboxes/demo/main-{head[:8]}"
+    assert host(clone, saved) == first + head
+    assert host(clone, "git show refs/sandboxes/demo/stash-0:a; git remote") == "stashed\n"
+    assert copies(clone) == []
+
+
+def test_commits_that_cannot_be_saved_keep_the_workspace(clone):
+    inside(clone, COMMIT)
+    assert changes(clone) == {"new": "added"}
+    shutil.rmtree(clone.project / ".git")
+    assert "stays in" in clone.sbx("rm", "--force", "demo").stderr
+    assert [(kept / "work/new").read_text() for kept in copies(clone)] == ["work\n"]

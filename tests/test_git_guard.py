@@ -1,0 +1,109 @@
+"""In a direct mount, what `git diff` would not show cannot be changed, or is undone."""
+
+import pytest
+
+from harness import read_until, wait_until
+from repository import host, inside, snapshot
+
+TAMPERING = """echo x >>$G/config; rm $G/config; touch $G/hooks/pre-commit; mv $G/hooks $G/old
+git config -f $G/config core.pager x; ln $G/config $G/link; mv $G $G.old
+unshare -Urm sh -c "umount $G/config && echo x >>$G/config" """.replace("\n", ";").split(";")
+
+
+def succeeding(box, git_dir=".git", *more):
+    """The attempts to change a repository's config or hooks that work."""
+    attempts = [attempt.strip() for attempt in (*TAMPERING, *more)]
+    script = "".join(f"({a}) 2>/dev/null && echo {n}\n" for n, a in enumerate(attempts))
+    return [attempts[int(n)] for n in box.inside(f"G={git_dir}; {script} true").split()]
+
+
+def await_guard(box, path):
+    wait_until(lambda: box.inside(f"test -w {path} || echo guarded"), f"the guard of {path}")
+
+
+def test_commits_and_pushes_work_but_config_and_hooks_are_fixed(repo):
+    host(repo, "git init -q --bare ../forge; git remote add origin ../forge")
+    repo.sbx("create", "--name", "demo", "shell", ".", "../forge")
+    hooks, config = snapshot(repo.project / ".git/hooks"), host(repo, "cat .git/config")
+    inside(repo, "git switch -qc topic; echo x >>a; git commit -qam work; git push -q; git gc -q")
+    inside(repo, "git worktree add -q ~/w; git worktree remove ~/w")
+    assert host(repo, "git -C ../forge log -1 --format=%s topic") == "work\n"
+    assert succeeding(repo) == succeeding(repo, "../forge") == []
+    assert (snapshot(repo.project / ".git/hooks"), host(repo, "cat .git/config")) == (hooks, config)
+
+
+def test_writable_git_lifts_the_guard(repo):
+    repo.create("demo", "--writable-git")
+    inside(repo, "git config sbx.test yes; touch .git/hooks/mine")
+    assert host(repo, "git config sbx.test; ls .git/hooks/mine") == "yes\n.git/hooks/mine\n"
+
+
+def test_the_guard_returns_after_the_host_rewrites(repo):
+    host(repo, "rm -r .git/hooks")
+    repo.create()
+    assert succeeding(repo) == []
+    repo.sbx("daemon", "stop")
+    for value in ("1", "2"):
+        host(repo, f"git config branch.main.remote {value}")
+        await_guard(repo, ".git/config")
+        assert inside(repo, "git config branch.main.remote") == f"{value}\n"
+    host(repo, "rm -r .git/hooks; mkdir -p .git/hooks")
+    await_guard(repo, ".git/hooks")
+    assert succeeding(repo) == []
+
+
+@pytest.mark.parametrize("name", ["commondir", "config.worktree"])
+def test_what_is_planted_is_undone_and_reported(repo, name):
+    repo.create()
+    said = repo.sbx("exec", "demo", "sh", "-c", f"echo ../evil >.git/{name}; chmod 0 .git").stderr
+    said += repo.sbx("stop", "demo").stderr
+    repo.run(["chmod", "755", ".git"])
+    assert not (repo.project / ".git" / name).exists()
+    assert f".git/{name}" in said and f".git/{name}" in repo.sbx("events").stdout
+
+
+def test_submodules_are_guarded(repo):
+    host(repo, "git clone -q . ../lib; git submodule -q add ../lib vendor/lib; git commit -qm lib")
+    repo.create()
+    moves = ["echo x >vendor/lib/.git", "mv vendor/lib l", "mv vendor v", "mv .git/modules .git/m"]
+    assert succeeding(repo, ".git/modules/vendor/lib", *moves) == []
+    inside(repo, "cd vendor/lib; echo x >>a; git commit -qam work")
+
+
+def test_what_the_config_names_is_guarded(repo):
+    host(repo, "mkdir .git/own; touch shared; git config core.hooksPath .git/own")
+    host(repo, "git config include.path ../shared")
+    repo.create()
+    assert succeeding(repo, ".git", "touch .git/own/pre-commit", "echo x >shared") == []
+
+
+def test_a_linked_worktree_is_usable_and_guarded(repo):
+    host(repo, "git worktree add -q ../linked; git worktree add -q ../other")
+    repo.sbx("create", "--name", "demo", "shell", "../linked")
+    inside(repo, "echo x >>a; git commit -qam work; git worktree prune 2>/dev/null")
+    assert host(repo, "git log -1 --format=%s linked; git -C ../other status -s") == "work\n"
+    more = ["echo x >.git", "echo x >$G/worktrees/linked/commondir", f"cat {repo.project}/a"]
+    assert succeeding(repo, repo.project / ".git", *more) == []
+
+
+def test_a_planted_git_file_lends_no_other_repository(repo):
+    host(repo, "git worktree add -q ../linked; mkdir ../plain")
+    host(repo, "cp ../linked/.git ../plain/.git")
+    repo.sbx("create", "--name", "demo", "shell", "../plain")
+    assert inside(repo, f"ls {repo.project}/.git 2>/dev/null || true") == ""
+
+
+def test_a_mount_that_is_added_later_is_guarded(repo):
+    repo.sbx("create", "--name", "demo", "shell")
+    repo.sbx("mount", "demo", ".:/work")
+    assert succeeding(repo, "/work/.git") == []
+    host(repo, "git config branch.main.remote x")
+    await_guard(repo, "/work/.git/config")
+    user = repo.start([repo.program, "exec", "-iw", "/work", "demo", "sh", "-c", "echo in; cat"])
+    read_until(user.stdout, b"in\n")
+    assert "cannot unmount" in repo.fails("umount", "demo", "/work")
+    assert succeeding(repo, "/work/.git") == []
+    user.stdin.close()
+    user.wait()
+    repo.sbx("umount", "demo", "/work")
+    assert inside(repo, "ls -A /work") == ""
