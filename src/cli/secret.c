@@ -1,5 +1,6 @@
 #include <stdio.h>
 
+#include "base/document.h"
 #include "base/text.h"
 #include "cli/manage.h"
 #include "cli/output.h"
@@ -87,20 +88,18 @@ static int run_set_custom(const struct args *args, struct error *err)
 	return store(args, variable, secret, err);
 }
 
-static char *joined(const json_t *array, const char *member)
+static void add_row(json_t *rows, const char *name, const char *sandbox, const char *source,
+		    const json_t *secret)
 {
-	cleanup_strlist struct strlist words = { 0 };
-	const json_t *item;
-	size_t i;
+	cleanup_strlist struct strlist names = { 0 };
+	cleanup_free char *hosts = secrets_hosts(secret, ",");
+	cleanup_free char *variables = NULL;
 
-	json_array_foreach(array, i, item) {
-		const char *word =
-			json_string_value(member != NULL ? json_object_get(item, member) : item);
-
-		if (word != NULL && !strlist_contains(&words, word))
-			strlist_add(&words, word);
-	}
-	return strlist_join(&words, ",");
+	document_to_strings(json_object_get(secret, "variables"), &names);
+	variables = strlist_join(&names, ",");
+	json_array_append_new(rows, json_pack("{s:s, s:s, s:s, s:s, s:s}", "name", name, "scope",
+					      sandbox != NULL ? sandbox : "global", "source",
+					      source, "variables", variables, "hosts", hosts));
 }
 
 static int add_rows(const char *sandbox, json_t *rows, struct error *err)
@@ -114,18 +113,16 @@ static int add_rows(const char *sandbox, json_t *rows, struct error *err)
 	if ((result = scoped_load(sandbox, SECRETS_FILE, &document, err)) < 0 ||
 	    (result = secrets_load(sandbox, &in_force, err)) < 0)
 		return result;
-	json_object_foreach(json_object_get(document, "secrets"), name, stored) {
-		cleanup_free char *variables =
-			joined(json_object_get(json_object_get(in_force, name), "variables"), NULL);
-		cleanup_free char *hosts =
-			joined(json_object_get(json_object_get(in_force, name), "targets"), "host");
+	json_object_foreach(json_object_get(document, "secrets"), name, stored)
+		add_row(rows, name, sandbox,
+			json_object_get(stored, "refresh") != NULL ? "command" : "stored",
+			json_object_get(in_force, name));
+	json_object_foreach(sandbox == NULL ? json_object_get(document, "bindings") : NULL, name,
+			    stored) {
+		json_auto_t *binding = json_pack("{s:[]}", "targets");
 
-		json_array_append_new(
-			rows,
-			json_pack("{s:s, s:s, s:s, s:s, s:s}", "name", name, "scope",
-				  sandbox != NULL ? sandbox : "global", "source",
-				  json_object_get(stored, "refresh") != NULL ? "command" : "stored",
-				  "variables", variables, "hosts", hosts));
+		secrets_add_bound_hosts(binding, stored);
+		add_row(rows, name, NULL, "binding", binding);
 	}
 	return 0;
 }
@@ -156,6 +153,7 @@ static int run_ls(const struct args *args, struct error *err)
 static int run_rm(const struct args *args, struct error *err)
 {
 	const char *sandbox = args_value(args, "sandbox"), *name = args->operands.items[0];
+	bool binding = args_has(args, "binding");
 	json_auto_t *document = NULL;
 	cleanup_close int lock = -1;
 	int result;
@@ -163,12 +161,13 @@ static int run_rm(const struct args *args, struct error *err)
 	if ((result = manage_check_scope(args, err)) < 0 ||
 	    (lock = result = scoped_edit(sandbox, SECRETS_FILE, &document, err)) < 0)
 		return result;
-	if (json_object_del(json_object_get(document, "secrets"), name) < 0)
+	if (json_object_del(json_object_get(document, binding ? "bindings" : "secrets"), name) < 0)
 		return error_remedy(err,
-				    error_set(err, ENOENT, "there is no such secret in that scope"),
+				    error_set(err, ENOENT, "there is no such %s in that scope",
+					      binding ? "binding" : "secret"),
 				    "sbx secret ls shows each one's name and scope");
 	if ((result = scoped_save(sandbox, SECRETS_FILE, document, err)) == 0)
-		printf("Secret '%s' removed\n", name);
+		printf("%s '%s' removed\n", binding ? "Binding" : "Secret", name);
 	return result;
 }
 
@@ -225,10 +224,13 @@ const struct command cmd_secret_ls = {
 const struct command cmd_secret_rm = {
 	.name = "secret rm",
 	.aliases = "remove",
-	.usage = "[--sandbox NAME] NAME",
+	.usage = "[--sandbox NAME] [--binding] NAME",
 	.summary = "Remove a secret",
 	.example = "sbx secret rm github",
-	.flags = (const struct flag[]){ FLAGS_SCOPE, { 0 } },
+	.flags = (const struct flag[]){ FLAGS_SCOPE,
+					{ "binding",
+					  .help = "Remove the binding that an environment left" },
+					{ 0 } },
 	.min_operands = 1,
 	.max_operands = 1,
 	.run = run_rm,

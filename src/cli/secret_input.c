@@ -3,31 +3,11 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/duration.h"
 #include "base/file.h"
 #include "base/helper.h"
-#include "base/text.h"
 #include "config/invocation.h"
 #include "sandbox/secrets.h"
-
-#define DEFAULT_REFRESH "55m"
-#define MAX_REFRESH_COUNT 100000
-
-static int read_refresh(const char *text, json_t *secret, struct error *err)
-{
-	size_t digits = strspn(text, "0123456789");
-	cleanup_free char *number = xstrndup(text, digits);
-	const char *unit = text + digits;
-	unsigned long count, seconds = streq(unit, "s")   ? 1
-				       : streq(unit, "m") ? 60
-				       : streq(unit, "h") ? 3600
-							  : 0;
-
-	if (seconds == 0 || !text_to_number(number, MAX_REFRESH_COUNT, &count))
-		return error_set(err, EINVAL,
-				 "--refresh takes a time such as 30s, 55m or 2h, not '%s'", text);
-	return json_object_set_new(secret, "refresh",
-				   json_integer((json_int_t)count * (json_int_t)seconds));
-}
 
 static int read_value(const struct args *args, char **value, struct error *err)
 {
@@ -68,6 +48,21 @@ static int seal(const char *plain, json_t *secret, struct error *err)
 	return result;
 }
 
+int secret_input_seal(const char *plain, const char *refresh, json_t *secret, struct error *err)
+{
+	int64_t milliseconds = 0;
+
+	if (refresh != NULL && !streq(refresh, SECRET_INPUT_ON_DEMAND) &&
+	    !duration_parse(refresh, &milliseconds))
+		return error_set(
+			err, EINVAL,
+			"--refresh takes a time such as 30s, 55m or 2h, or on-demand, not '%s'",
+			refresh);
+	if (refresh != NULL)
+		json_object_set_new(secret, "refresh", json_integer(milliseconds / 1000));
+	return seal(plain, secret, err);
+}
+
 int secret_input_read(const struct args *args, json_t *secret, struct error *err)
 {
 	const char *command = args_value(args, "command"), *refresh = args_value(args, "refresh");
@@ -80,8 +75,8 @@ int secret_input_read(const struct args *args, json_t *secret, struct error *err
 		return (result = read_value(args, &value, err)) < 0 ? result
 								    : seal(value, secret, err);
 	/* It is run once now, so that a mistake shows here and not in an agent. */
-	if ((result = read_refresh(refresh != NULL ? refresh : DEFAULT_REFRESH, secret, err)) < 0 ||
-	    (result = secrets_run_command(command, &value, err)) < 0)
+	if ((result = secrets_run_command(command, &value, err)) < 0)
 		return result;
-	return seal(command, secret, err);
+	return secret_input_seal(command, refresh != NULL ? refresh : SECRET_INPUT_REFRESH, secret,
+				 err);
 }

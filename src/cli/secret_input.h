@@ -5,6 +5,8 @@
 
 #include "cli/command.h"
 
+#define SECRET_INPUT_REFRESH "55m"
+#define SECRET_INPUT_ON_DEMAND "on-demand"
 #define NOT_IN_ARGUMENTS                                                                           \
 	"other users can read arguments; type it at the prompt, pipe it, or use --command"
 #define FLAGS_SECRET_INPUT                                                                         \
@@ -20,3 +22,5 @@
 
 /* Sets the members "sealed" and, for a command, "refresh". */
 int secret_input_read(const struct args *args, json_t *secret, struct error *err);
+/* The same from a value or, with `refresh`, from a command, which it does not run. */
+int secret_input_seal(const char *plain, const char *refresh, json_t *secret, struct error *err);

@@ -10,7 +10,6 @@
 #include "config/dirs.h"
 #include "kit/format.h"
 #include "policy/name.h"
-#include "sandbox/scoped.h"
 #include "sandbox/secrets.h"
 #include "spec/reader.h"
 
@@ -182,7 +181,6 @@ int kit_add_bindings(const struct kit *kit, json_t *bindings, struct error *err)
 	json_array_foreach(spec_get(kit->spec, "credentials"), i, credential) {
 		const char *service = spec_text(credential, "service"),
 			   *variable = spec_text(credential, "apiKey.name");
-		json_auto_t *empty = json_pack("{s:[], s:[]}", "variables", "targets");
 		json_t *binding;
 
 		if (service == NULL || name_check(service, err) < 0 ||
@@ -190,8 +188,7 @@ int kit_add_bindings(const struct kit *kit, json_t *bindings, struct error *err)
 			return error_set(err, EINVAL,
 					 "each credential needs a service's name, and its apiKey a "
 					 "variable's");
-		binding = scoped_member(bindings, service);
-		json_object_update_missing(binding, empty);
+		binding = secrets_binding(bindings, service);
 		json_array_append(json_object_get(binding, "variables"),
 				  spec_get(credential, "apiKey.name"));
 		json_array_foreach(spec_get(credential, "apiKey.inject"), j, inject)

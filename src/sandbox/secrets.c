@@ -41,20 +41,26 @@ static void add_service(json_t *secret, const struct service *service)
 						 targets, "placeholder", service->placeholder));
 }
 
-int secrets_load(const char *sandbox, json_t **secrets, struct error *err)
+void secrets_add_bound_hosts(json_t *secret, json_t *hosts)
 {
-	json_auto_t *global = NULL;
-	json_auto_t *own = NULL;
-	const char *name;
-	json_t *secret;
-	int result;
+	json_auto_t *left = json_copy(hosts);
+	json_t *targets = json_object_get(secret, "targets"), *value;
+	const char *host;
+	size_t i;
 
-	if ((result = scoped_load(NULL, SECRETS_FILE, &global, err)) < 0 ||
-	    (result = scoped_load(sandbox, SECRETS_FILE, &own, err)) < 0)
-		return result;
-	*secrets = json_incref(scoped_member(global, "secrets"));
-	json_object_update(*secrets, scoped_member(own, "secrets"));
-	json_object_foreach(*secrets, name, secret) {
+	json_array_foreach(targets, i, value)
+		json_object_del(left, json_string_value(json_object_get(value, "host")));
+	json_object_foreach(left, host, value)
+		json_array_append_new(targets, json_pack("{s:s}", "host", host));
+}
+
+json_t *secrets_combine(json_t *global, json_t *own)
+{
+	json_t *secrets = json_incref(scoped_member(global, "secrets")), *secret;
+	const char *name;
+
+	json_object_update(secrets, scoped_member(own, "secrets"));
+	json_object_foreach(secrets, name, secret) {
 		json_t *binding = json_object_get(json_object_get(own, "bindings"), name);
 
 		if (service_find(name) != NULL)
@@ -64,8 +70,63 @@ int secrets_load(const char *sandbox, json_t **secrets, struct error *err)
 					    json_string(SERVICE_PLACEHOLDER));
 		extend(secret, "variables", json_object_get(binding, "variables"));
 		extend(secret, "targets", json_object_get(binding, "targets"));
+		if (binding != NULL)
+			secrets_add_bound_hosts(
+				secret, json_object_get(json_object_get(global, "bindings"), name));
 	}
+	return secrets;
+}
+
+int secrets_load(const char *sandbox, json_t **secrets, struct error *err)
+{
+	json_auto_t *global = NULL;
+	json_auto_t *own = sandbox == NULL ? json_object() : NULL;
+	int result;
+
+	if ((result = scoped_load(NULL, SECRETS_FILE, &global, err)) < 0 ||
+	    (own == NULL && (result = scoped_load(sandbox, SECRETS_FILE, &own, err)) < 0))
+		return result;
+	*secrets = secrets_combine(global, own);
 	return 0;
+}
+
+json_t *secrets_binding(json_t *bindings, const char *service)
+{
+	json_t *binding = scoped_member(bindings, service);
+
+	extend(binding, "variables", NULL);
+	extend(binding, "targets", NULL);
+	return binding;
+}
+
+char *secrets_hosts(const json_t *secret, const char *separator)
+{
+	json_auto_t *seen = json_object();
+	cleanup_strlist struct strlist hosts = { 0 };
+	const json_t *target;
+	size_t i;
+
+	json_array_foreach(json_object_get(secret, "targets"), i, target) {
+		const char *host = json_string_value(json_object_get(target, "host"));
+
+		if (json_object_get(seen, host) == NULL &&
+		    json_object_set_new(seen, host, json_true()) == 0)
+			strlist_add(&hosts, host);
+	}
+	return strlist_join(&hosts, separator);
+}
+
+static void add_environment_variables(const char *sandbox, struct strlist *env)
+{
+	json_auto_t *stored = NULL;
+	struct error ignored;
+	const char *name;
+	json_t *value;
+
+	scoped_load(sandbox, SECRETS_VARIABLES_FILE, &stored, &ignored);
+	json_object_foreach(json_object_get(stored, "variables"), name, value)
+		if (json_is_string(value))
+			strlist_take(env, xprintf("%s=%s", name, json_string_value(value)));
 }
 
 void secrets_prepend_variables(const char *sandbox, struct strlist *env)
@@ -77,6 +138,7 @@ void secrets_prepend_variables(const char *sandbox, struct strlist *env)
 	json_t *secret;
 
 	*env = (struct strlist){ 0 };
+	add_environment_variables(sandbox, env);
 	secrets_load(sandbox, &secrets, &ignored);
 	json_object_foreach(secrets, name, secret) {
 		cleanup_strlist struct strlist variables = { 0 };

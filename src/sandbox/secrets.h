@@ -1,6 +1,8 @@
 /*
  * Stored secrets, as far as anyone but sbx-egress sees them: sealed. A scope's document is
- * {"secrets": {NAME: SECRET}}, and a sandbox's also has the "bindings" that its kits were granted.
+ * {"secrets": {NAME: SECRET}, "bindings": {NAME: BINDING}}. A sandbox's binding has the "variables"
+ * and "targets" that its kits or environment asked for. A global one is {HOST: true}: more hosts,
+ * for each sandbox that has a binding of that name.
  */
 #pragma once
 
@@ -10,6 +12,8 @@
 #include "base/strlist.h"
 
 #define SECRETS_FILE "secrets.json"
+/* In a sandbox's directory: {"variables": {NAME: VALUE}}, from its environment. */
+#define SECRETS_VARIABLES_FILE "variables.json"
 /* In the MESSAGE_DONE of `sbx-egress seal`. */
 #define SECRETS_FIELD_SEALED 1
 #define SECRETS_MAX_VALUE (8 * KIB)
@@ -25,9 +29,18 @@
  * header is set outright.
  */
 int secrets_load(const char *sandbox, json_t **secrets, struct error *err);
+/* The same from the two scopes' documents, which it changes. */
+json_t *secrets_combine(json_t *global, json_t *own);
+/* The service's entry among a sandbox's bindings, which is added if it is missing. */
+json_t *secrets_binding(json_t *bindings, const char *service);
+/* Adds those of a global binding. A host that is a target already keeps its narrower terms. */
+void secrets_add_bound_hosts(json_t *secret, json_t *hosts);
+/* Where a secret may go, allocated. */
+char *secrets_hosts(const json_t *secret, const char *separator);
 /*
- * Puts NAME=PLACEHOLDER items, and what makes any JDK trust our CA, before the session's own, which
- * therefore win. Sessions ask as they start, so a new secret needs no restart.
+ * Puts the environment's variables, NAME=PLACEHOLDER items, and what makes any JDK trust our CA,
+ * before the session's own, which therefore win. Sessions ask as they start, so a change needs no
+ * restart.
  */
 void secrets_prepend_variables(const char *sandbox, struct strlist *env);
 
