@@ -1,6 +1,6 @@
 /*
- * sbx-bridge NAME [PORT_SPEC]: carries connections from a host port into a sandbox or, without a
- * port, from the sandbox to the host's SSH agent. It ends with the sandbox.
+ * sbx-bridge NAME PORT_SPEC|agent|mcp: carries connections from a host port into a sandbox, or from
+ * the sandbox to the host's SSH agent or MCP servers. It ends with the sandbox.
  */
 #include <limits.h>
 #include <poll.h>
@@ -16,18 +16,21 @@
 #include "base/path.h"
 #include "base/relay.h"
 #include "base/socket.h"
+#include "bridge/mcp.h"
 #include "config/invocation.h"
 #include "config/settings.h"
 #include "policy/forward.h"
 #include "sandbox/bridge.h"
 #include "sandbox/events.h"
+#include "sandbox/mcp.h"
 #include "sandbox/request.h"
 
 #define MAX_CONNECTIONS 1024
 #define INIT_TIMEOUT_MS 10000
 
 static const char *sandbox;
-static struct port port; /* Its sandbox_port is 0 for the agent. */
+static struct port port; /* Its sandbox_port is 0 for the other kinds. */
+static bool is_for_mcp;
 static atomic_int connections;
 
 static int reach_init(struct wire *init, struct error *err)
@@ -134,35 +137,62 @@ static void serve(struct wire *init, int listener)
 	for (;;) {
 		struct pollfd watched[] = { { init->fd, POLLIN, 0 }, { listener, POLLIN, 0 } };
 		cleanup_message struct message message = { 0 };
+		struct error ignored;
 
 		poll(watched, ARRAY_SIZE(watched), -1);
 		if (watched[0].revents != 0 && wire_receive(init, &message) < 0)
 			return;
-		if (message.type == INIT_ACCEPTED && listener < 0)
+		if (message.type == INIT_ACCEPTED && is_for_mcp)
+			mcp_serve(sandbox, reply_take_socket(&message, &ignored));
+		else if (message.type == INIT_ACCEPTED && listener < 0)
 			start_carrying(socket_in(&message));
 		if (watched[1].revents != 0)
 			start_carrying(socket_accept(listener));
 	}
 }
 
-static int start(const char *spec, struct wire *init, int *listener, struct error *err)
+static int listen_on_host(const char *spec, int *listener, struct error *err)
 {
-	cleanup_free char *leases = sandbox_path(sandbox, BRIDGE_LEASES);
-	int result;
+	int result = port_parse(spec, &port, err);
 
-	if ((result = reach_init(init, err)) < 0 ||
-	    (spec != NULL && (result = port_parse(spec, &port, err)) < 0))
+	if (result < 0)
 		return result;
-	if (spec == NULL)
-		wire_post(init->fd, (struct message){ .type = INIT_LISTEN_AGENT, .id = 1 });
-	else if ((*listener = address_listen(port.address, (unsigned)port.host_port)) < 0)
+	if ((*listener = address_listen(port.address, (unsigned)port.host_port)) < 0)
 		return error_remedy(err,
 				    error_errno(err, "cannot listen on %s port %d", port.address,
 						port.host_port),
 				    "choose another host port, or leave it out to get a free one");
 	port.host_port = (int)address_local(*listener).port;
+	return 0;
+}
+
+static int listen_for_mcp(struct wire *init, struct error *err)
+{
+	struct strlist path = { (char *[]){ MCP_SOCKET, NULL }, 1 };
+	struct message request = request_socket(INIT_LISTEN, 1, &path, 0);
+	cleanup_message struct message reply = { 0 };
+
+	if (wire_call(init, &request, &reply, INIT_TIMEOUT_MS) < 0 || reply.type != INIT_LISTENING)
+		return error_set(err, EIO, "cannot listen on " MCP_SOCKET " in the sandbox");
+	return 0;
+}
+
+static int start(const char *spec, struct wire *init, int *listener, struct error *err)
+{
+	cleanup_free char *leases = sandbox_path(sandbox, BRIDGE_LEASES);
+	int result = reach_init(init, err);
+
+	is_for_mcp = streq(spec, BRIDGE_MCP);
+	if (result == 0 && streq(spec, BRIDGE_AGENT))
+		wire_post(init->fd, (struct message){ .type = INIT_LISTEN_AGENT, .id = 1 });
+	else if (result == 0)
+		result = is_for_mcp ? listen_for_mcp(init, err)
+				    : listen_on_host(spec, listener, err);
+	if (result < 0)
+		return result;
 	/* The lease is never closed: it lasts exactly as long as the process. */
-	return lease_take(leases, bridge_label(spec != NULL ? &port : NULL, getpid())) < 0
+	return lease_take(leases, *listener >= 0 ? bridge_port_label(&port, getpid())
+						 : bridge_label(spec, getpid())) < 0
 		       ? error_errno(err, "cannot lock %s", leases)
 		       : 0;
 }
@@ -174,7 +204,7 @@ int main(int argc, char **argv)
 	struct error err;
 	int listener = -1, result = invocation_accept(&argc, &argv, &err);
 
-	if (argc < 1 || argc > 2) {
+	if (argc != 2) {
 		fputs("sbx-bridge is run by sbx\n", stderr);
 		return 2;
 	}

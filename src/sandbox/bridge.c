@@ -8,16 +8,29 @@
 #include "base/text.h"
 #include "config/invocation.h"
 #include "config/log.h"
+#include "sandbox/mcp.h"
 
 #define PID_BITS 23
+#define ANY_LABEL (-1)
 #define STOP_GRACE_MS 1000
 
-int64_t bridge_label(const struct port *port, pid_t pid)
+int64_t bridge_label(const char *purpose, pid_t pid)
 {
-	cleanup_free char *text =
-		port != NULL ? xprintf("%s %d", port->address, port->host_port) : xstrdup("agent");
+	return (int64_t)(text_hash(purpose) << (PID_BITS + 2) >> 2) | pid;
+}
 
-	return (int64_t)(text_hash(text) << (PID_BITS + 2) >> 2) | pid;
+int64_t bridge_port_label(const struct port *port, pid_t pid)
+{
+	cleanup_free char *purpose = xprintf("%s %d", port->address, port->host_port);
+
+	return bridge_label(purpose, pid);
+}
+
+int64_t bridge_server_label(const char *server, pid_t pid)
+{
+	cleanup_free char *purpose = xprintf(BRIDGE_MCP " %s", server);
+
+	return bridge_label(purpose, pid);
 }
 
 int bridge_start_port(const char *name, struct port *port, struct error *err)
@@ -36,11 +49,12 @@ int bridge_start_port(const char *name, struct port *port, struct error *err)
 	return result;
 }
 
-int bridge_start_agent(const char *name, struct error *err)
+static int start_kind(const char *name, const char *kind, struct error *err)
 {
 	cleanup_invocation struct invocation bridge = invocation_of("sbx-bridge");
 
 	strlist_add(&bridge.argv, name);
+	strlist_add(&bridge.argv, kind);
 	return invocation_run_detached(&bridge, NULL, err);
 }
 
@@ -52,12 +66,14 @@ void bridge_start_all(struct sandbox *sandbox)
 	for (size_t i = 0; i < sandbox->port_count; i++)
 		if (bridge_start_port(sandbox->name, &sandbox->ports[i], &err) < 0)
 			log_line("%s: %s", sandbox->name, err.message);
-	if (sandbox->ssh_agent && bridge_start_agent(sandbox->name, &err) < 0)
+	if (sandbox->ssh_agent && start_kind(sandbox->name, BRIDGE_AGENT, &err) < 0)
+		log_line("%s: %s", sandbox->name, err.message);
+	if (bridge_start_mcp(sandbox->name, &err) < 0)
 		log_line("%s: %s", sandbox->name, err.message);
 }
 
 struct search {
-	const struct port *port; /* NULL matches every bridge. */
+	int64_t label; /* With a pid of 0. ANY_LABEL matches every bridge. */
 	bool stop;
 	bool found;
 };
@@ -69,7 +85,7 @@ static void visit(int64_t label, void *context)
 	cleanup_close int pidfd = -1;
 	struct error ignored;
 
-	if (search->port != NULL && label != bridge_label(search->port, pid))
+	if (search->label != ANY_LABEL && label != (search->label | pid))
 		return;
 	search->found = true;
 	if (search->stop && (pidfd = pidfd_open(pid, 0)) >= 0)
@@ -86,17 +102,32 @@ static bool find(const char *name, struct search search)
 
 void bridge_stop_port(const char *name, const struct port *port)
 {
-	find(name, (struct search){ .port = port, .stop = true });
+	find(name, (struct search){ bridge_port_label(port, 0), .stop = true });
 }
 
 void bridge_stop_all(const char *name)
 {
-	bridge_stop_port(name, NULL);
+	find(name, (struct search){ ANY_LABEL, .stop = true });
 }
 
 bool bridge_is_running(const char *name, const struct port *port)
 {
-	return find(name, (struct search){ .port = port });
+	return find(name, (struct search){ bridge_port_label(port, 0) });
+}
+
+int bridge_start_mcp(const char *name, struct error *err)
+{
+	cleanup_free char *servers = sandbox_path(name, MCP_FILE);
+
+	return access(servers, F_OK) < 0 ||
+			       find(name, (struct search){ bridge_label(BRIDGE_MCP, 0) })
+		       ? 0
+		       : start_kind(name, BRIDGE_MCP, err);
+}
+
+void bridge_stop_mcp_server(const char *name, const char *server)
+{
+	find(name, (struct search){ bridge_server_label(server, 0), .stop = true });
 }
 
 void bridge_note_agent(const char *name, bool first)

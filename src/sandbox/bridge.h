@@ -1,12 +1,16 @@
 /*
- * Bridges join a running sandbox to the host: one sbx-bridge process for each published port, and
- * one for a lent SSH agent. Like the sandbox, and unlike SSH connections, they outlive the daemon.
+ * Bridges join a running sandbox to the host: one sbx-bridge process for each published port, one
+ * for a lent SSH agent, and one for MCP servers. Like the sandbox, and unlike SSH connections, they
+ * outlive the daemon.
  */
 #pragma once
 
 #include "sandbox/record.h"
 
-/* Each bridge holds a lease here, with bridge_label(). */
+/* The kinds that have no port. */
+#define BRIDGE_AGENT "agent"
+#define BRIDGE_MCP "mcp"
+/* Each bridge, and each running MCP server, holds a lease here. */
 #define BRIDGE_LEASES "bridges"
 /* Holds the path of the host's agent. */
 #define BRIDGE_AGENT_FILE "agent-socket"
@@ -15,12 +19,14 @@
 
 /* Fills in a host port of 0. */
 int bridge_start_port(const char *name, struct port *port, struct error *err);
-int bridge_start_agent(const char *name, struct error *err);
+/* Does nothing if it runs already, or the sandbox has no servers. */
+int bridge_start_mcp(const char *name, struct error *err);
 /* For a sandbox that has just started. A failure is only logged. */
 void bridge_start_all(struct sandbox *sandbox);
-/* These return once the port is free. */
+/* These return once the process has ended. */
 void bridge_stop_port(const char *name, const struct port *port);
 void bridge_stop_all(const char *name);
+void bridge_stop_mcp_server(const char *name, const char *server);
 bool bridge_is_running(const char *name, const struct port *port);
 
 /*
@@ -29,5 +35,7 @@ bool bridge_is_running(const char *name, const struct port *port);
  */
 void bridge_note_agent(const char *name, bool first);
 
-/* `port` is NULL for the agent. */
-int64_t bridge_label(const struct port *port, pid_t pid);
+/* The labels of their leases. */
+int64_t bridge_label(const char *purpose, pid_t pid);
+int64_t bridge_port_label(const struct port *port, pid_t pid);
+int64_t bridge_server_label(const char *server, pid_t pid);
