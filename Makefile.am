@@ -41,7 +41,7 @@ include src/egress/local.am
 include src/wait/local.am
 include tests/unit/local.am
 
-EXTRA_DIST = LICENSE README.md CHANGELOG.md bench docs setup tests
+EXTRA_DIST = LICENSE README.md CHANGELOG.md bench docs examples setup tests
 
 # These run the programs as installed, from a staging folder.
 STAGE = $(abs_builddir)/stage

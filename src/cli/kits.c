@@ -35,11 +35,11 @@ static int explain_unknown(const char *agent, struct error *err)
 
 	kit_list_built_in(&built_in);
 	names = strlist_join(&built_in, ", ");
-	error_set(err, EINVAL, "unknown agent '%s'", agent);
+	error_set(err, ENOENT, "unknown agent '%s'", agent);
 	if (is_sandbox)
-		return error_remedy(err, -EINVAL, "to use that sandbox, run: sbx run --name %s",
+		return error_remedy(err, -ENOENT, "to use that sandbox, run: sbx run --name %s",
 				    agent);
-	return error_remedy(err, -EINVAL, "name one of %s before any path, as in: sbx run shell .",
+	return error_remedy(err, -ENOENT, "name one of %s before any path, as in: sbx run shell .",
 			    names);
 }
 

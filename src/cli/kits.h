@@ -15,7 +15,10 @@ struct kits {
 
 /* Loads and checks them, and has the user approve those that are not built in. */
 int kits_choose(const struct args *args, const char *agent, struct kits *kits, struct error *err);
-/* The first two of those steps, for a caller that asks by itself. `given` has their arguments. */
+/*
+ * The first two of those steps, for a caller that asks by itself. `given` has their arguments. The
+ * second fails with ENOENT for an unknown agent.
+ */
 int kits_add(const char *source, struct kits *kits, struct error *err);
 int kits_complete(const char *agent, const struct strlist *given, struct kits *kits,
 		  struct error *err);

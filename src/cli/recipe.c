@@ -27,7 +27,6 @@
 #include "sandbox/unmatched.h"
 #include "workspace/clone.h"
 
-#define MIN_MEMORY (16 * MIB)
 #define MIN_PIDS 8
 #define MAX_PIDS 4194304
 #define MAX_MOUNTS 256
@@ -148,7 +147,7 @@ static int read_limits(const struct args *args, struct limits *limits, struct er
 	char *rest = "";
 
 	if (memory != NULL &&
-	    (!text_to_size(memory, &limits->memory) || limits->memory < MIN_MEMORY))
+	    (!text_to_size(memory, &limits->memory) || limits->memory < RECIPE_MIN_MEMORY))
 		return error_set(err, EINVAL,
 				 "--memory takes a size of at least 16m, such as 4g, not '%s'",
 				 memory);

@@ -5,6 +5,8 @@
 #include "cli/variables.h"
 #include "sandbox/record.h"
 
+#define RECIPE_MIN_MEMORY (16 * MIB)
+
 /* These fix what a sandbox is, so `run` refuses them for one that exists. */
 #define FLAGS_FIXED                                                                                \
 	{ "template", 't', "TEMPLATE",                                                             \

@@ -23,8 +23,7 @@ int work_strategy(const struct args *args, enum strategy *strategy, struct error
 	return 0;
 }
 
-/* A linked worktree keeps its repository elsewhere. */
-static void lend_repositories(struct sandbox *sandbox)
+void work_lend_repositories(struct sandbox *sandbox)
 {
 	for (size_t i = sandbox->strategy != STRATEGY_NONE, count = sandbox->workspace_count;
 	     i < count; i++) {
@@ -51,7 +50,7 @@ int work_prepare(const struct args *args, struct sandbox *sandbox, struct scratc
 	int result;
 
 	sandbox->writable_git = args_has(args, "writable-git");
-	lend_repositories(sandbox);
+	work_lend_repositories(sandbox);
 	result = private_make(sandbox, args_value(args, "ref"), draft, &notes, err);
 	if (result == 0)
 		strlist_foreach(note, &notes)

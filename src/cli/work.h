@@ -7,6 +7,8 @@
 
 /* From --clone and --strategy. */
 int work_strategy(const struct args *args, enum strategy *strategy, struct error *err);
+/* Adds a mount for each linked worktree's repository. work_prepare() does so too. */
+void work_lend_repositories(struct sandbox *sandbox);
 /* Before the record is stored. A private workspace is made in `draft`. */
 int work_prepare(const struct args *args, struct sandbox *sandbox, struct scratch *draft,
 		 struct error *err);

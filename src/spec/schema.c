@@ -63,6 +63,21 @@ static int refuse_key(const struct checker *checker, const char *place, const ch
 		"the keys there are: %s", all);
 }
 
+static int check_type(const struct spec_type *type, const char *shown, json_t *node,
+		      struct error *err)
+{
+	const char *text = json_string_value(node);
+	cleanup_strlist struct strlist choices = { 0 };
+
+	if (type->choices != NULL)
+		strlist_split(&choices, type->choices, ", ");
+	if (type->choices != NULL ? strlist_contains(&choices, text) : type->accepts(text))
+		return 0;
+	return spec_fail(err, node, "%s must be %s%s, not '%.80s'", shown,
+			 type->choices != NULL ? "one of " : "",
+			 type->choices != NULL ? type->choices : type->expected, text);
+}
+
 static bool is_null(json_t *node)
 {
 	const char *text = json_string_value(node);
@@ -122,13 +137,11 @@ static int check_list(const struct checker *checker, const char *place, const ch
 static int check(const struct checker *checker, const char *place, const char *shown, json_t *node)
 {
 	const struct spec_rule *rule = find(checker, place, "");
-	const char *text = json_string_value(node);
 
-	if (text != NULL && rule != NULL)
-		return !checker->values_too || rule->type == NULL || rule->type->accepts(text)
-			       ? 0
-			       : spec_fail(checker->err, node, "%s must be %s, not '%.80s'", shown,
-					   rule->type->expected, text);
+	if (json_is_string(node) && rule != NULL)
+		return checker->values_too && rule->type != NULL
+			       ? check_type(rule->type, shown, node, checker->err)
+			       : 0;
 	if (json_is_array(node) && find(checker, place, "[]") != NULL)
 		return check_list(checker, place, shown, node);
 	if (json_is_object(node) && find(checker, place, ".") != NULL)

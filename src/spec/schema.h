@@ -6,6 +6,7 @@
 struct spec_type {
 	bool (*accepts)(const char *text);
 	const char *expected;
+	const char *choices; /* In place of those two: words, separated by commas. */
 };
 
 /*
