@@ -81,6 +81,18 @@ conda_forge_into() {
 	touch "$1/complete"
 }
 
+# npm_into DIR PACKAGE_JSON [NPM_OPTION...]: installs its dependencies there, unless that has been done.
+npm_into() (
+	wanted=$2
+	mkdir -p "$1"
+	cd "$1" || exit
+	shift 2
+	! cmp -s "$wanted" complete || exit 0
+	cp "$wanted" package.json
+	npm install --no-package-lock --no-audit --no-fund "$@" >&2
+	cp "$wanted" complete
+)
+
 # configure_in SOURCE_DIR BUILD_DIR [CONFIGURE_OPTION...]
 configure_in() (
 	source_dir=$1 build_dir=$2

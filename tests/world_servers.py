@@ -47,6 +47,7 @@ def copy(source, sink):
 
 class Handler(SimpleHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
+    extensions_map = {".oci": "application/vnd.oci.image.manifest.v1+json"}
 
     def __init__(self, *args):
         super().__init__(*args, directory=DIR / "www")
@@ -88,7 +89,7 @@ class Handler(SimpleHTTPRequestHandler):
             self.reply(200, b"hello\n")
         elif self.path == "/redirect":
             self.reply(302, Location="https://other.test/")
-        elif self.path.startswith("/locked") and "Authorization" not in self.headers:
+        elif self.path.startswith(("/locked", "/v2/")) and "Authorization" not in self.headers:
             self.reply(401, **{"WWW-Authenticate": "Basic"})
         elif self.path == "/release":
             released.set()
