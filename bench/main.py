@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 
 import chart
+import env_rows
 import network_rows
 import peers
 import sandbox_rows
@@ -42,7 +43,7 @@ def main() -> None:
     try:
         ssh_rows.make_inputs(site)
         peers.start_peers(site)
-        for group in (ssh_rows, network_rows, sandbox_rows):
+        for group in (ssh_rows, network_rows, sandbox_rows, env_rows):
             wanted = [row for row in group.ROWS if re.search(options.only, row.title)]
             if wanted:
                 group.prepare(site)
