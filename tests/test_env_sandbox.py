@@ -37,7 +37,7 @@ additionalWorkspaces: [{path: ../lib, readOnly: true, target: /opt/lib}]
 mounts: {/data: ../data}
 env: {OLD: 1.10, ANSWER: no, AGENT: 007}
 kits: [{source: kit, args: {a: file, b: file}}]
-sandboxOptions: {memory: 512m, cpus: 1, gpu: false}
+sandboxOptions: {cpus: 0, gpu: false}
 """,
     )
     created = fresh.sbx("env", "create", "--force", "--kit-arg", "b=flag")
@@ -46,9 +46,15 @@ sandboxOptions: {memory: 512m, cpus: 1, gpu: false}
     said = fresh.ssh("demo.sbx", script, check=False).stdout
     assert said == "1.10 no 007\nfile flag 1.10\nlib\ndata\n"
     assert (fresh.root / "data/x").exists() and not (fresh.root / "lib/x").exists()
+    assert fresh.sbx("env", "create").stdout == "Sandbox 'demo' exists\n"
+
+
+@pytest.mark.root
+def test_the_file_sets_limits(fresh):
+    write(fresh, "sandboxOptions: {memory: 512m, cpus: 1}\n")
+    fresh.sbx("env", "create", "--force")
     limits = fresh.json("inspect", "demo")["limits"]
     assert (limits["memory"], limits["cpus"]) == (512 << 20, 1)
-    assert fresh.sbx("env", "create").stdout == "Sandbox 'demo' exists\n"
 
 
 def test_run_starts_or_joins_and_exec_runs_a_command(fresh):
