@@ -32,6 +32,7 @@ include src/proxy/local.am
 include src/kit/local.am
 include src/env/local.am
 include src/daemon/local.am
+include src/api/local.am
 include src/server/local.am
 include src/launch/local.am
 include src/init/local.am

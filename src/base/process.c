@@ -144,6 +144,13 @@ char *process_identity(pid_t pid)
 	return xprintf("%d %s %s", pid, fields.items[START_TIME], boot);
 }
 
+bool process_is(const char *identity)
+{
+	cleanup_free char *current = process_identity((pid_t)strtol(identity, NULL, 10));
+
+	return current != NULL && streq(current, identity);
+}
+
 char *process_name(pid_t pid)
 {
 	cleanup_free char *path = xprintf("/proc/%d/comm", pid);

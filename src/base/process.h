@@ -32,6 +32,8 @@ void process_limit_files(unsigned long count);
 char *process_find_program(const char *name);
 /* Tells this process from any other that has or had its pid. NULL once it has exited. */
 char *process_identity(pid_t pid);
+/* Whether the process that had this identity still runs. */
+bool process_is(const char *identity);
 /* Its command name, allocated, or NULL. */
 char *process_name(pid_t pid);
 /* How many pid namespaces, from that of /proc down, the process is in. 0 if it is not there. */

@@ -52,6 +52,7 @@ static int run_status(const struct args *args, struct error *err)
 {
 	cleanup_control struct control control = CONTROL_CLOSED;
 	cleanup_free char *socket = state_path(CONTROL_SOCKET);
+	cleanup_free char *api = state_path(API_SOCKET);
 	cleanup_free char *log = state_path(LOG_FILE);
 	json_auto_t *status = NULL;
 	enum format format;
@@ -62,11 +63,11 @@ static int run_status(const struct args *args, struct error *err)
 	result = control_call_running(&control, (struct message){ .type = CONTROL_STATUS }, err);
 	if (result < 0 && result != -ESRCH)
 		return result;
-	status = json_pack("{s:s, s:o*, s:s*, s:o, s:s*, s:o}", "status",
+	status = json_pack("{s:s, s:o*, s:s*, s:o, s:o, s:s*, s:o}", "status",
 			   result == 0 ? "running" : "stopped", "pid",
 			   result == 0 ? json_integer(control.daemon) : NULL, "version",
 			   message_string(&control.reply, CONTROL_FIELD_VERSION), "socket",
-			   document_printable(socket), "tcp",
+			   document_printable(socket), "api_socket", document_printable(api), "tcp",
 			   message_string(&control.reply, CONTROL_FIELD_TCP_ADDRESS), "logs",
 			   document_printable(log));
 	output_object(status, format);

@@ -1,5 +1,6 @@
 #include <signal.h>
 #include <stdio.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -177,6 +178,9 @@ static int attach_then_remove(const struct args *args, size_t own_operands,
 
 	if (child == 0) {
 		sigprocmask(SIG_UNBLOCK, held, NULL);
+		/* The API's log has both of the command's streams, and none of our remarks. */
+		if (args_has(args, "from-api"))
+			dup2(STDOUT_FILENO, STDERR_FILENO);
 		status = attach(args, own_operands, sandbox, err);
 		if (status < 0)
 			error_print("error", err);
@@ -210,6 +214,8 @@ static int run(const struct args *args, struct error *err)
 	for (size_t i = 0; i < ARRAY_SIZE(held_signals) && args_has(args, "rm"); i++)
 		sigaddset(&held, held_signals[i]);
 	sigprocmask(SIG_BLOCK, &held, NULL);
+	if (args_has(args, "from-api"))
+		prctl(PR_SET_PDEATHSIG, SIGTERM);
 	result = find_or_create(args, own_operands, &sandbox, err);
 	/* A signal that came meanwhile ends us, once nothing is left. */
 	if (result == 0 && args_has(args, "rm") && git_check_interrupt(err) < 0)
@@ -244,6 +250,8 @@ const struct command cmd_run = {
 			{ "workdir", 'w', "DIR",
 			  .help = "Start here; a relative path is in the workspace" },
 			{ .name = "from-api" },
+			{ "config-dir", .value = "DIR" },
+			{ "state-dir", .value = "DIR" },
 			FLAGS_RECIPE,
 			{ 0 },
 		},

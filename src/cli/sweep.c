@@ -1,6 +1,7 @@
 #include "cli/manage.h"
 #include "sandbox/lifecycle.h"
 #include "workspace/private.h"
+#include "workspace/runs.h"
 
 static int remove_abandoned(const char *name, bool force, struct error *err)
 {
@@ -16,6 +17,7 @@ static int run(const struct args *args, struct error *err)
 	sandboxes_abandoned(&names);
 	status = manage_each(args, &names, remove_abandoned, "removed", err);
 	private_sweep();
+	runs_sweep();
 	return status;
 }
 

@@ -10,6 +10,7 @@
 #include "base/util.h"
 
 #define CONTROL_SOCKET "sbxd.sock"
+#define API_SOCKET "api.sock" /* Speaks HTTP. */
 #define CONTROL_MAX_MESSAGE (4 * KIB)
 /* Held by the one daemon that takes new connections. */
 #define DAEMON_LOCK "daemon.lock"

@@ -18,6 +18,7 @@
 #include "daemon/lanes.h"
 #include "daemon/reload.h"
 #include "daemon/requests.h"
+#include "daemon/runs.h"
 #include "daemon/tcp.h"
 #include "server/host_key.h"
 #include "server/server.h"
@@ -43,6 +44,7 @@ static void make_way(void)
 	reload_stop();
 	tcp_stop();
 	lanes_stop();
+	runs_stop();
 	requests_stop_listening();
 	close_fd(&self.lock);
 }
@@ -104,7 +106,8 @@ static int start(struct error *err)
 	/* The lease is never closed: it lasts exactly as long as the process. */
 	if (lease_take(leases, getpid()) < 0)
 		return error_errno(err, "cannot lock %s", leases);
-	if ((result = requests_listen(&self.loop, note_idle, err)) < 0)
+	if ((result = runs_start(&self.loop, err)) < 0 ||
+	    (result = requests_listen(&self.loop, note_idle, err)) < 0)
 		return result;
 	lanes_start(&self.loop);
 	tcp_init(&self.loop);

@@ -117,15 +117,11 @@ pid_t sandbox_init_pid(const char *name)
 {
 	cleanup_free char *path = sandbox_path(name, RUNNING_FILE);
 	cleanup_buffer struct buffer recorded = { 0 };
-	cleanup_free char *identity = NULL;
 	struct error ignored;
-	pid_t pid;
 
-	if (file_read(path, KIB, &recorded, &ignored) < 0)
+	if (file_read(path, KIB, &recorded, &ignored) < 0 || !process_is(recorded.data))
 		return 0;
-	pid = (pid_t)strtol(recorded.data, NULL, 10);
-	identity = process_identity(pid);
-	return identity != NULL && streq(identity, recorded.data) ? pid : 0;
+	return (pid_t)strtol(recorded.data, NULL, 10);
 }
 
 /* Returns a descriptor that keeps new connections out. */
@@ -250,12 +246,9 @@ void sandboxes_abandoned(struct strlist *names)
 	dirs_list_sandboxes(&all, &ignored);
 	strlist_foreach(name, &all) {
 		cleanup_sandbox struct sandbox sandbox = { 0 };
-		cleanup_free char *identity = NULL;
 
-		if (sandbox_load(*name, &sandbox, &ignored) < 0 || sandbox.runner == NULL)
-			continue;
-		identity = process_identity((pid_t)strtol(sandbox.runner, NULL, 10));
-		if (identity == NULL || !streq(identity, sandbox.runner))
+		if (sandbox_load(*name, &sandbox, &ignored) == 0 && sandbox.runner != NULL &&
+		    !process_is(sandbox.runner))
 			strlist_add(names, *name);
 	}
 }

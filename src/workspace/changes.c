@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/lock.h"
 #include "base/path.h"
 #include "base/tree.h"
 #include "workspace/candidates.h"
@@ -14,7 +13,6 @@
 /* The directory has a file for each path of the list, by its number, unless it was deleted. */
 #define APPLIED_DIR "applied"
 #define APPLIED_LIST "applied/list-1"
-#define LOCK_TIMEOUT_MS 600000
 
 const char *changes_kind(const struct change *change)
 {
@@ -167,12 +165,12 @@ static char *find_git_store(const char *top)
 static int open_trees(struct changes *changes, struct error *err)
 {
 	const struct sandbox *sandbox = changes->sandbox;
-	cleanup_free char *itself = private_path(sandbox, ".");
 	cleanup_free char *all = path_parent(sandbox->copy_dir);
 	cleanup_free char *root = path_parent(all);
 
-	if ((changes->lock = lock_take(itself, LOCK_TIMEOUT_MS)) < 0 ||
-	    (changes->applied = tree_make(changes->lock, APPLIED_DIR, true)) < 0 ||
+	if ((changes->lock = private_lock(sandbox->copy_dir, err)) < 0)
+		return changes->lock;
+	if ((changes->applied = tree_make(changes->lock, APPLIED_DIR, true)) < 0 ||
 	    (changes->work = tree_open(
 		     changes->lock,
 		     sandbox->strategy == STRATEGY_COW ? PRIVATE_UPPER : PRIVATE_WORK, O_PATH)) < 0)

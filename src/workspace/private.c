@@ -6,6 +6,7 @@
 
 #include "base/document.h"
 #include "base/file.h"
+#include "base/lock.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "config/dirs.h"
@@ -16,6 +17,7 @@
 
 #define ORIGIN_FILE "origin.json"
 #define ORIGIN_VERSION 1
+#define LOCK_TIMEOUT_MS 600000
 
 char *private_path(const struct sandbox *sandbox, const char *part)
 {
@@ -265,12 +267,21 @@ int private_make(struct sandbox *sandbox, const char *ref, struct scratch *draft
 	return fill(sandbox, ref, draft->path, notes, err);
 }
 
+int private_lock(const char *copy_dir, struct error *err)
+{
+	cleanup_free char *itself = xprintf("%s/.", copy_dir);
+	int lock = lock_take(itself, LOCK_TIMEOUT_MS);
+
+	return lock < 0 ? error_errno(err, "cannot open %s", copy_dir) : lock;
+}
+
 int private_discard(const char *copy_dir, struct error *err)
 {
 	cleanup_free char *all = path_parent(copy_dir);
 	cleanup_free char *root = path_parent(all);
+	cleanup_close int lock = private_lock(copy_dir, err);
 
-	return scratch_discard_in(root, copy_dir, err);
+	return lock < 0 ? lock : scratch_discard_in(root, copy_dir, err);
 }
 
 void private_sweep(void)

@@ -38,6 +38,8 @@ int private_make(struct sandbox *sandbox, const char *ref, struct scratch *draft
 		 struct strlist *notes, struct error *err);
 /* Fails if another mount lets the sandbox write the host's side. */
 int private_check_mounts(const struct sandbox *sandbox, struct error *err);
+/* Returns a descriptor that keeps other commands from its changes, and a sweep from its files. */
+int private_lock(const char *copy_dir, struct error *err);
 int private_discard(const char *copy_dir, struct error *err);
 /* Removes what crashes left half made. */
 void private_sweep(void);
