@@ -43,6 +43,14 @@ def test_where_a_copy_lands(box, source, target, result, inward):
     assert (box.project / result).read_text() == "new\n"
 
 
+@pytest.mark.parametrize("target", ["/tmp/file", "/home/agent/file", "/etc/host.conf", "here"])
+def test_a_file_is_replaced_on_any_file_system(box, target):
+    for text in ("old", "new"):
+        (box.root / "file").write_text(text)
+        box.sbx("cp", box.root / "file", f"demo:{target}")
+    assert box.inside(f"cat {target}") == "new"
+
+
 def test_following_a_link(box):
     box.inside("echo text >file; ln -s file link")
     box.sbx("cp", "-L", "demo:link", "out")
@@ -59,6 +67,7 @@ def test_following_a_link(box):
         (["demo:/nosuch", "."], "cannot read /nosuch"),
         (["demo:/etc/passwd", "no/such"], "cannot copy to no/such"),
         ([".", "demo:/no/such/"], "cannot copy into"),
+        ([".", "demo:/no/such"], "cannot copy to /no/such"),
         ([".", "demo:/sys/x"], "Read-only"),
         (["nosuch:/a", "."], "not found"),
         (["demo:/dev/null", "x"], "not a file"),

@@ -11,13 +11,16 @@
 static int receive(const char *path, const char *name, struct error *err)
 {
 	cleanup_close int dir = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	cleanup_free char *parent = path_parent(path);
 
 	umask(0);
 	if (dir >= 0)
 		return unpack(STDIN_FILENO, dir, name, err);
 	if (path_last(path)[0] == '\0')
 		return error_errno(err, "cannot copy into %s", path);
-	return unpack(STDIN_FILENO, AT_FDCWD, path, err);
+	dir = open(parent, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	return dir < 0 ? error_errno(err, "cannot copy to %s", path)
+		       : unpack(STDIN_FILENO, dir, path_last(path), err);
 }
 
 int copy_main(int argc, char **argv)
