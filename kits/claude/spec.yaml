@@ -17,5 +17,5 @@ setup:
       content: '{"hasCompletedOnboarding": true}'
       onlyIfMissing: true
 sbx:
-  sharedInstall: npm install --global --prefix /opt/sbx-agent --no-fund --no-audit @anthropic-ai/claude-code
+  sharedInstall: npm install --global --prefix /opt/sbx-agent --no-fund --no-audit --no-update-notifier --allow-scripts=@anthropic-ai/claude-code @anthropic-ai/claude-code
   skills: [.claude/CLAUDE.md, .claude/rules, .claude/skills, .claude/commands, .claude/agents]

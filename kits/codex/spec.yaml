@@ -7,5 +7,5 @@ sandbox:
 agentInstructions:
   filename: .codex/AGENTS.md
 sbx:
-  sharedInstall: npm install --global --prefix /opt/sbx-agent --no-fund --no-audit @openai/codex
+  sharedInstall: npm install --global --prefix /opt/sbx-agent --no-fund --no-audit --no-update-notifier @openai/codex
   skills: [.codex/AGENTS.md, .codex/skills, .codex/prompts, .agents/skills]

@@ -7,5 +7,5 @@ sandbox:
 agentInstructions:
   filename: .copilot/copilot-instructions.md
 sbx:
-  sharedInstall: npm install --global --prefix /opt/sbx-agent --no-fund --no-audit @github/copilot
+  sharedInstall: npm install --global --prefix /opt/sbx-agent --no-fund --no-audit --no-update-notifier @github/copilot
   skills: [.copilot/copilot-instructions.md, .copilot/skills, .copilot/agents]
