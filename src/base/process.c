@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
 #include <sys/mman.h>
@@ -123,25 +124,34 @@ static char *read_proc(const char *path)
 	return xstrndup(text.data, text.size - 1);
 }
 
+static char *boot_id;
+
+static void read_boot_id(void)
+{
+	boot_id = read_proc("/proc/sys/kernel/random/boot_id");
+}
+
 char *process_identity(pid_t pid)
 {
-	/* Fields of /proc/PID/stat, counted from the one after the command name. */
+	/* In /proc/PID/stat, the state follows the command's name, and the start time comes later.
+	 */
 	enum {
-		STATE = 0,
-		START_TIME = 19
+		FIELDS_TO_START_TIME = 19
 	};
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	cleanup_free char *path = xprintf("/proc/%d/stat", pid);
 	cleanup_free char *line = read_proc(path);
-	cleanup_free char *boot = read_proc("/proc/sys/kernel/random/boot_id");
-	cleanup_strlist struct strlist fields = { 0 };
 	const char *name_end = line != NULL ? strrchr(line, ')') : NULL;
+	const char *space = name_end != NULL ? strchr(name_end, ' ') : NULL;
 
-	if (name_end == NULL || boot == NULL)
+	pthread_once(&once, read_boot_id);
+	if (space == NULL || boot_id == NULL || strchr("ZX", space[1]) != NULL)
 		return NULL;
-	strlist_split(&fields, name_end + 1, " ");
-	if (fields.count <= START_TIME || strchr("ZX", fields.items[STATE][0]) != NULL)
+	for (int i = 0; i < FIELDS_TO_START_TIME && space != NULL; i++)
+		space = strchr(space + 1, ' ');
+	if (space == NULL)
 		return NULL;
-	return xprintf("%d %s %s", pid, fields.items[START_TIME], boot);
+	return xprintf("%d %.*s %s", pid, (int)strcspn(space + 1, " "), space + 1, boot_id);
 }
 
 bool process_is(const char *identity)

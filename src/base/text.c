@@ -32,12 +32,21 @@ static size_t harmless_length(const char *text)
 	return point >= smallest[length] && is_harmless(point) ? length : 0;
 }
 
+static size_t harmless_span(const char *text)
+{
+	size_t span = 0;
+
+	for (size_t length; (length = harmless_length(text + span)) > 0;)
+		span += length;
+	return span;
+}
+
 char *text_printable(const char *text)
 {
 	struct buffer printable = { 0 };
 
 	while (*text != '\0') {
-		size_t length = harmless_length(text);
+		size_t length = harmless_span(text);
 
 		if (length == 0)
 			buffer_printf(&printable, "\\x%02x", (unsigned char)*text++);
@@ -49,9 +58,7 @@ char *text_printable(const char *text)
 
 bool text_is_printable(const char *text)
 {
-	cleanup_free char *printable = text_printable(text);
-
-	return streq(printable, text);
+	return text[harmless_span(text)] == '\0';
 }
 
 char *text_shell_word(const char *text)

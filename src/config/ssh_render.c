@@ -51,8 +51,9 @@ static int check_path(const char *path, struct error *err)
 /* For options in which ssh expands % tokens. */
 static void add_without_tokens(struct buffer *text, const char *value)
 {
-	for (; *value != '\0'; value++)
-		buffer_add(text, *value == '%' ? "%%" : value, *value == '%' ? 2 : 1);
+	for (const char *percent; (percent = strchr(value, '%')) != NULL; value = percent + 1)
+		buffer_printf(text, "%.*s%%%%", (int)(percent - value), value);
+	buffer_add_string(text, value);
 }
 
 static int add_argument(struct buffer *text, const char *option, const char *value,

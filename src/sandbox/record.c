@@ -248,6 +248,18 @@ json_t *sandbox_limits_to_json(const struct limits *limits)
 			 limits->cpus, "pids", (int)limits->pids);
 }
 
+/* They are half of a usual record, and parsing records is most of what `sbx ls` does. */
+static void drop_empty_lists(json_t *record)
+{
+	const char *key;
+	json_t *value;
+	void *next;
+
+	json_object_foreach_safe(record, next, key, value)
+		if (json_is_array(value) && json_array_size(value) == 0)
+			json_object_del(record, key);
+}
+
 int sandbox_save(const struct sandbox *sandbox, const char *dir, struct error *err)
 {
 	cleanup_free char *path = dir != NULL ? xprintf("%s/" RECORD_FILE, dir)
@@ -278,6 +290,7 @@ int sandbox_save(const struct sandbox *sandbox, const char *dir, struct error *e
 				  "a path, pattern or variable for '%s' is not valid UTF-8",
 				  sandbox->name),
 			"rename or re-encode it");
+	drop_empty_lists(record);
 	return document_save(path, RECORD_VERSION, record, err);
 }
 
