@@ -23,10 +23,11 @@ void upstream_keep_alive(int fd)
 static int dial(const char *address, int port, int timeout_ms, struct error *err)
 {
 	cleanup_close int fd = address_connect(address, (unsigned)port);
-	int code = fd < 0 ? errno : ETIMEDOUT;
+	int events = fd < 0 ? 0 : fd_wait(fd, POLLOUT, timeout_ms);
+	int code = fd < 0 ? errno : events == 0 ? ETIMEDOUT : 0;
 	socklen_t size = sizeof(code);
 
-	if (fd >= 0 && fd_wait(fd, POLLOUT, timeout_ms) != 0)
+	if ((events & ~POLLOUT) != 0)
 		getsockopt(fd, SOL_SOCKET, SO_ERROR, &code, &size);
 	/* Not the cause's own number, lest an EACCES pass for a refusal by policy. */
 	if (code != 0)
