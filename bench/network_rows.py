@@ -6,15 +6,18 @@ import socket
 from functools import partial
 from pathlib import Path
 
+import crowd
 import ssh_rows
+from crowd import CROWDED, FLAT
 from ground import Argv, Site, end, free_port, is_listening, wait_until
 from peers import SBX
 from table import Row
 
 RULES, TRANSPARENT = "sbx, 10,000 rules", "sbx, no proxy variables"
 TINYPROXY, SQUID, DIRECT, QUIET = "tinyproxy", "squid", "no proxy", "sbx, no download"
-SANDBOXES = {SBX: "bench", RULES: "ruled", TRANSPARENT: "bench"}
-PORTS = {SBX: 65128, RULES: 65128}
+BARE = "a bare proxy"
+SANDBOXES = {SBX: "bench", RULES: "ruled", CROWDED: "bench", TRANSPARENT: "bench"}
+PORTS = dict.fromkeys((SBX, RULES, CROWDED), 65128)
 REQUESTS = 1000
 TCP_CONGESTION = 13  # From netinet/tcp.h; the type stubs of `socket` lack it.
 LARGE = ssh_rows.LARGE_MIB << 20
@@ -39,7 +42,7 @@ cache_effective_user {user}
 
 
 def start_servers(site: Site) -> None:
-    PORTS.update({name: free_port() for name in ("http", "tls", TINYPROXY, SQUID)})
+    PORTS.update({name: free_port() for name in ("http", "tls", TINYPROXY, SQUID, BARE)})
     key = "-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout tls.key -out tls.crt"
     site.output(["openssl", "req", "-x509", "-subj", "/CN=localhost", *key.split()])
     (site.work / "nginx.conf").write_text(NGINX.format(**PORTS))
@@ -56,36 +59,41 @@ def start_servers(site: Site) -> None:
         site.start(["env", f"NGINX={listener.fileno()};", *nginx], pass_fds=[listener.fileno()])
     site.start(["squid", "-N", "-n", "bench", "-f", "squid.conf"])
     site.start(["tinyproxy", "-d", "-c", "tiny.conf"])
-    wait_until(lambda: all(is_listening(PORTS[name]) for name in ("tls", TINYPROXY, SQUID)))
+    site.start(["./bare_proxy", str(PORTS[BARE]), str(PORTS["http"])])
+    wait_until(lambda: all(is_listening(PORTS[name]) for name in ("tls", TINYPROXY, SQUID, BARE)))
 
 
 def prepare(site: Site) -> None:
+    for program in ("fetch", "bare_proxy"):
+        compiler = f"cc -O2 -D_GNU_SOURCE -pthread -o {program}".split()
+        site.output([*compiler, Path(__file__).with_name(f"{program}.c")])
     start_servers(site)
+    crowd.gather(site)
     # sbx trusts no certificate in a folder that a sandbox can write.
     site.env["SSL_CERT_FILE"] = str(shutil.copy(site.work / "tls.crt", site.home))
-    site.output(["sbx", "policy", "allow", "network", "localhost,127.0.0.1"])
+    for subject in (SBX, CROWDED):
+        allow = [*crowd.sbx(site, subject), "policy", "allow", "network"]
+        site.output([*allow, "localhost,127.0.0.1"])
     secret = ["--host", f"localhost:{PORTS['tls']}", "--env", "KEY", "--command", "echo real"]
     site.output(["sbx", "secret", "set-custom", "--placeholder", "placeholder", *secret])
     site.output(["sbx", "create", "--name", "ruled", "shell", site.work])
     rules = [f"{'*.' * (number % 2)}host{number}.test" for number in range(10_000)]
     site.output(["sbx", "policy", "allow", "network", "--sandbox", "ruled", *rules])
-    compiler = "cc -O2 -D_GNU_SOURCE -pthread -o fetch".split()
-    site.output([*compiler, Path(__file__).with_name("fetch.c")])
     (site.work / "x").write_text("x")
     # Comparing would cost as much as the transfer, so the timed runs only count the large file.
     for subject in EVERY:
         site.output(fetch(site, subject, "large", LARGE, 1, 1, "large"))
 
 
-def placed(subject: str) -> Argv:
-    return ["sbx", "exec", SANDBOXES[subject]] if subject in SANDBOXES else []
+def placed(site: Site, subject: str) -> Argv:
+    return [*crowd.sbx(site, subject), "exec", SANDBOXES[subject]] if subject in SANDBOXES else []
 
 
 def fetch(site: Site, subject: str, *job: object) -> Argv:
     """The job is as in fetch.c, from PATH on. An address spares the peers a look-up."""
     host = "host.docker.internal" if subject == TRANSPARENT else "127.0.0.1"
     words = [site.work / "fetch", PORTS.get(subject, 0), host, PORTS["http"], *job]
-    return [*placed(subject), *map(str, words)]
+    return [*placed(site, subject), *map(str, words)]
 
 
 def throughput(site: Site, subject: str) -> float:
@@ -102,8 +110,8 @@ def keyed_request(site: Site, subject: str) -> float:
     header = f"X-Key: {'placeholder' if subject in SANDBOXES else 'real'}"
     proxy = f"127.0.0.1:{PORTS[subject]}" if subject in PORTS else ""
     curl = ["curl", "-4fsS", "--fail-early", "--noproxy", "", "-x", proxy, "-H", header]
-    argv = [*placed(subject), *curl, f"https://localhost:{PORTS['tls']}/keyed?[1-{REQUESTS}]"]
-    return 1e6 * site.seconds(argv) / REQUESTS
+    urls = f"https://localhost:{PORTS['tls']}/keyed?[1-{REQUESTS}]"
+    return 1e6 * site.seconds([*placed(site, subject), *curl, urls]) / REQUESTS
 
 
 def echo_beside_download(site: Site, subject: str) -> float:
@@ -116,11 +124,26 @@ def echo_beside_download(site: Site, subject: str) -> float:
         end(download)
 
 
-EVERY = [SBX, RULES, TRANSPARENT, TINYPROXY, SQUID, DIRECT]
+EVERY = [SBX, RULES, CROWDED, TRANSPARENT, TINYPROXY, SQUID, DIRECT]
+TARGETS = {(SBX, TINYPROXY): 2, (SBX, SQUID): 2, (RULES, SBX): FLAT, (CROWDED, SBX): FLAT}
 ROWS = [
-    Row("Tunnel throughput", "MiB/s", EVERY, throughput),
-    Row("New tunnels, one at a time", "1/s", EVERY, partial(connections, 1)),
-    Row("New tunnels, 8 at a time", "1/s", EVERY, partial(connections, 8)),
-    Row("Kept-alive HTTPS request with a secret", "µs", [SBX, RULES, DIRECT], keyed_request),
-    Row("Keystroke echo beside a download", "µs", [SBX, QUIET], echo_beside_download),
+    Row("Tunnel throughput", "MiB/s", EVERY, throughput, targets=TARGETS),
+    *(
+        Row(f"New tunnels, {how}", "1/s", [*EVERY, BARE], partial(connections, n), targets=TARGETS)
+        for how, n in (("one at a time", 1), ("8 at a time", 8))
+    ),
+    Row(
+        "Kept-alive HTTPS request with a secret",
+        "µs",
+        [SBX, RULES, DIRECT],
+        keyed_request,
+        targets={(RULES, SBX): FLAT},
+    ),
+    Row(
+        "Keystroke echo beside a download",
+        "µs",
+        [SBX, QUIET],
+        echo_beside_download,
+        targets={(SBX, QUIET): FLAT},
+    ),
 ]

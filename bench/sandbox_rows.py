@@ -3,19 +3,16 @@
 import os
 import shutil
 import statistics
+from functools import partial
 from pathlib import Path
 
+import crowd
+from crowd import CROWDED, FLAT, sbx
 from ground import Argv, Site
 from table import Row
 
-SBX, CROWDED, PODMAN, BWRAP, HOST = "sbx", "sbx, 200 running", "podman", "bubblewrap", "no sandbox"
-CROWD = 200
+SBX, PODMAN, BWRAP, HOST = "sbx", "podman", "bubblewrap", "no sandbox"
 BWRAP_TRUE = "bwrap --unshare-all --ro-bind / / --proc /proc --dev /dev true".split()
-
-
-def sbx(site: Site, subject: str) -> Argv:
-    """Both kinds pay for `env`, so that they can be compared."""
-    return ["env", f"SBX_HOME={site.root / ('crowd' if subject == CROWDED else 'sbx')}", "sbx"]
 
 
 def podman(site: Site) -> Argv:
@@ -42,10 +39,7 @@ def prepare(site: Site) -> None:
     site.output([*podman_run(site, "-d", "--name=bench"), "sleep", "9999"])
     site.cleanups.append([*podman(site), "rm", "--all", "--force", "--time=0"])
     site.cleanups.append([*podman(site), "system", "migrate"])
-    crowd = sbx(site, CROWDED)
-    site.cleanups += [[*crowd, "rm", "--all", "--force"], [*crowd, "daemon", "stop"]]
-    for name in ["bench", *(f"idle-{number}" for number in range(CROWD - 1))]:
-        site.output([*crowd, "create", "--name", name, "shell", site.work])
+    crowd.gather(site)
     shutil.copytree(site.prefix / "source", site.work / "source")
     site.output(["sh", "-c", "autoreconf -i && ./configure"], cwd=site.work / "source")
     for number in range(20_000):
@@ -100,7 +94,7 @@ def build(site: Site, subject: str) -> float:
     return site.seconds([*prefix, *make, f"-j{os.cpu_count()}"])
 
 
-def copy(site: Site, subject: str, name: str) -> float:
+def copy(name: str, site: Site, subject: str) -> float:
     """Into the sandbox's home, which the host can also write to and check."""
     home = site.root / "sbx" / "state" / "sandboxes" / "bench" / "home" / "copy"
     home.mkdir()
@@ -113,10 +107,17 @@ def copy(site: Site, subject: str, name: str) -> float:
     return 1e3 * took
 
 
+def copy_tiny(site: Site, subject: str) -> float:
+    return median_ms(site, [*sbx(site, subject), "cp", "/etc/passwd", "bench:/tmp"])
+
+
 def idle_memory(site: Site, _: str) -> float:
-    running = site.root / "crowd" / "state" / "sandboxes" / "idle-0" / "running"
-    pages = Path(f"/proc/{running.read_text().split()[0]}/statm").read_text().split()[1]
-    return int(pages) * os.sysconf("SC_PAGESIZE") / 1024
+    """Of init, and of what waits on the proxy's sockets."""
+    state = site.root / "crowd" / "state"
+    init = (state / "sandboxes" / "idle-0" / "running").read_text().split()[0]
+    [waiter] = site.output(["pgrep", "-f", f"sbx-wait .*{state} .*serve idle-0$"]).split()
+    pages = sum(int(Path(f"/proc/{pid}/statm").read_text().split()[1]) for pid in (init, waiter))
+    return pages * os.sysconf("SC_PAGESIZE") / 1024
 
 
 def idle_disk(site: Site, _: str) -> float:
@@ -127,14 +128,18 @@ def idle_disk(site: Site, _: str) -> float:
     )
 
 
+STAYS_FLAT = {(CROWDED, SBX): FLAT}
+AS_TAR = {(SBX, HOST): 1.0}
+STARTERS = [SBX, CROWDED, PODMAN, BWRAP]
 ROWS = [
-    Row("Create, and run `true`", "ms", [SBX, CROWDED, PODMAN, BWRAP], create),
-    Row("`exec NAME true`", "ms", [SBX, CROWDED, PODMAN, BWRAP], execute),
-    Row("`ls`", "ms", [SBX, CROWDED, PODMAN], list_all),
-    Row("`rm`", "ms", [SBX, CROWDED, PODMAN], remove),
-    Row("Building sbx", "s", [SBX, HOST], build, rounds=5),
-    Row("`cp`, one large file", "ms", [SBX, HOST], lambda site, s: copy(site, s, "large")),
-    Row("`cp`, 20,000 small files", "ms", [SBX, HOST], lambda site, s: copy(site, s, "many")),
-    Row("Resident memory of an idle sandbox's init", "KB", [SBX], idle_memory, rounds=1),
+    Row("Create, and run `true`", "ms", STARTERS, create, targets={(SBX, PODMAN): 5, **STAYS_FLAT}),
+    Row("`exec NAME true`", "ms", STARTERS, execute, targets={(SBX, PODMAN): 20, **STAYS_FLAT}),
+    Row("`ls`", "ms", [SBX, CROWDED, PODMAN], list_all, targets=STAYS_FLAT),
+    Row("`rm`", "ms", [SBX, CROWDED, PODMAN], remove, targets=STAYS_FLAT),
+    Row("Building sbx", "s", [SBX, HOST], build, rounds=5, targets={(SBX, HOST): 0.95}),
+    Row("`cp`, one small file", "ms", [SBX, CROWDED], copy_tiny, targets=STAYS_FLAT),
+    Row("`cp`, one large file", "ms", [SBX, HOST], partial(copy, "large"), targets=AS_TAR),
+    Row("`cp`, 20,000 small files", "ms", [SBX, HOST], partial(copy, "many"), 7, targets=AS_TAR),
+    Row("Resident memory of an idle sandbox", "KB", [SBX], idle_memory, rounds=1),
     Row("Disk of an idle sandbox", "KB", [SBX], idle_disk, rounds=1),
 ]
