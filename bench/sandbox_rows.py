@@ -136,7 +136,7 @@ ROWS = [
     Row("`exec NAME true`", "ms", STARTERS, execute, targets={(SBX, PODMAN): 20, **STAYS_FLAT}),
     Row("`ls`", "ms", [SBX, CROWDED, PODMAN], list_all, targets=STAYS_FLAT),
     Row("`rm`", "ms", [SBX, CROWDED, PODMAN], remove, targets=STAYS_FLAT),
-    Row("Building sbx", "s", [SBX, HOST], build, rounds=5, targets={(SBX, HOST): 0.95}),
+    Row("Building sbx", "s", [SBX, HOST], build, rounds=3, targets={(SBX, HOST): 0.95}),
     Row("`cp`, one small file", "ms", [SBX, CROWDED], copy_tiny, targets=STAYS_FLAT),
     Row("`cp`, one large file", "ms", [SBX, HOST], partial(copy, "large"), targets=AS_TAR),
     Row("`cp`, 20,000 small files", "ms", [SBX, HOST], partial(copy, "many"), 7, targets=AS_TAR),
