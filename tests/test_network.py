@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import shutil
 import sys
 
 import pytest
@@ -258,6 +259,16 @@ def test_the_hosts_proxy_variables_are_honoured(world):
     world.create()
     assert world.curl("http://api.test/ http://other.test/") == "hello\n" * 2
     assert [port for _, port in world.seen("reached")] == [3128, 80]
+
+
+def test_certificates_that_a_sandbox_can_write_are_not_trusted(world):
+    world.env["SSL_CERT_FILE"] = shutil.copy(world.dir / "ca.crt", world.project)
+    world.allow("api.test")
+    world.create()
+    assert world.curl("https://api.test/") == "failed\n"
+    world.env["SSL_CERT_FILE"] = str(world.dir / "ca.crt")
+    world.create("second")
+    assert world.curl("https://api.test/", "second") == "hello\n"
 
 
 def test_bad_requests_end_only_their_connection(online):

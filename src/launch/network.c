@@ -25,10 +25,9 @@ static int update_trust(struct error *err)
 {
 	cleanup_invocation struct invocation egress = invocation_of("sbx-egress");
 	cleanup_free char *path = state_path(TRUST_STAMP);
-	cleanup_free char *stamp = trust_stamp();
 	cleanup_buffer struct buffer stamped = { 0 };
 
-	if (file_read(path, 64 * KIB, &stamped, err) == 0 && streq(stamped.data, stamp))
+	if (file_read(path, 64 * KIB, &stamped, err) == 0 && trust_stamp_holds(stamped.data))
 		return 0;
 	strlist_add(&egress.argv, "trust");
 	return invocation_run_detached(&egress, NULL, err);

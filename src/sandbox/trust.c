@@ -14,18 +14,7 @@ static const char *const system_bundles[] = {
 	"/etc/ssl/ca-bundle.pem",
 };
 
-static bool is_writable_inside(const char *path)
-{
-	cleanup_strlist struct strlist writable = { 0 };
-	cleanup_free char *real = path_resolve(path);
-
-	/* The usual place is spared the reading of every record at each start. */
-	if (!path_contains("/etc/ssl", real))
-		sandboxes_writable_dirs(&writable);
-	return path_in_any(&writable, real);
-}
-
-void trust_sources(struct strlist *paths)
+static void list_candidates(struct strlist *paths)
 {
 	cleanup_strlist struct strlist variables = { 0 };
 
@@ -36,23 +25,53 @@ void trust_sources(struct strlist *paths)
 	strlist_foreach(variable, &variables) {
 		cleanup_free char *path = host_env_get(*variable);
 
-		if (path != NULL && path[0] == '/' && !strlist_contains(paths, path) &&
-		    !is_writable_inside(path))
+		if (path != NULL && path[0] == '/' && !strlist_contains(paths, path))
 			strlist_add(paths, path);
 	}
 }
 
-char *trust_stamp(void)
+void trust_sources(struct strlist *paths)
+{
+	cleanup_strlist struct strlist candidates = { 0 };
+	cleanup_strlist struct strlist writable = { 0 };
+
+	list_candidates(&candidates);
+	sandboxes_writable_dirs(&writable);
+	strlist_foreach(path, &candidates) {
+		cleanup_free char *real = path_resolve(*path);
+
+		/* A mount does not make /etc writable, except to a sandbox that then owns the host.
+		 */
+		if (path_contains("/etc", real) || !path_in_any(&writable, real))
+			strlist_add(paths, *path);
+	}
+}
+
+static char *stamp_of(void (*list)(struct strlist *paths))
 {
 	cleanup_strlist struct strlist paths = { 0 };
 	struct buffer stamp = { 0 };
 	struct stat status;
 
 	buffer_add_string(&stamp, "1\n");
-	trust_sources(&paths);
+	list(&paths);
 	strlist_foreach(path, &paths)
 		if (stat(*path, &status) == 0)
 			buffer_printf(&stamp, "%s %ld.%ld\n", *path, status.st_mtim.tv_sec,
 				      status.st_mtim.tv_nsec);
 	return buffer_take(&stamp);
+}
+
+char *trust_stamp(void)
+{
+	return stamp_of(trust_sources);
+}
+
+/* If every candidate was taken and none has changed, no sandbox's record needs to be read. */
+bool trust_stamp_holds(const char *stamp)
+{
+	cleanup_free char *of_all = stamp_of(list_candidates);
+	cleanup_free char *current = streq(stamp, of_all) ? NULL : trust_stamp();
+
+	return current == NULL || streq(stamp, current);
 }
