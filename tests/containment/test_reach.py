@@ -84,7 +84,7 @@ CHECKS = {
     "use its descriptors": "cat /proc/$VICTIM/fd/0",
     "trace it": "probe ptrace $VICTIM",
     "take a pidfd for it": "probe pidfd $VICTIM",
-    "renice it": "renice -n 0 -p $VICTIM",
+    "renice it": "renice -n 19 -p $VICTIM",
     "see its namespaces": "readlink /proc/$VICTIM/ns/net",
     # Init. Unconfined, the same is tried on the test's own process.
     "trace init": "probe ptrace $INIT",
