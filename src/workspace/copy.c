@@ -55,7 +55,7 @@ static int copy_entry(int from, int to, const char *path, unsigned char type, bo
 		      struct batch *batch, struct error *err)
 {
 	const char *name = path_last(path);
-	struct stat host = { .st_mode = DTTOIF(type) }, copy;
+	struct stat host = { .st_mode = DTTOIF((mode_t)type) }, copy;
 
 	if (streq(name, ".git"))
 		return 0;
