@@ -250,8 +250,12 @@ def test_a_mistake_is_reported_with_its_place(shared, line, column, cause):
         ),
         (HEAD.encode() + b"env: {A: %s}" % (b"a" * 110_000), ":4:7: env has at most 100 KiB"),
         (HEAD.encode() + b"ports:\n" + b"- sandbox: 1\n" * 257, ":261:3: ports has at most 256"),
+        (b"env:\n\tA: 1", "the line has a tab"),
+        ("agent:\u00a0shell".encode(), "no-break space"),
+        (b"```yaml\nagent: shell\n```", "Markdown fence"),
+        (b"agent: shell\ncmd: [${{ env.fileDir }}]", "put quotes round"),
     ],
-    ids=range(11),
+    ids=range(15),
 )
 def test_a_file_that_cannot_be_one_is_refused(shared, content, cause):
     (shared.project / "sbxenv.yaml").write_bytes(content)

@@ -51,8 +51,11 @@ static int check_value(const char *name, json_t *declared, const char *value, st
 	if (matches < 0)
 		return spec_locate(err, matches, pattern);
 	if (matches == 0)
-		return spec_fail(err, pattern, "the argument %s must match the pattern %s", name,
-				 json_string_value(pattern));
+		return error_remedy(
+			err,
+			spec_fail(err, pattern, "the argument %s must match the pattern %s", name,
+				  json_string_value(pattern)),
+			"all that follows NAME= is the value, spaces, quotes and # included");
 	document_to_strings(spec_get(declared, "enum"), &choices);
 	if (choices.count == 0 || strlist_contains(&choices, value))
 		return 0;

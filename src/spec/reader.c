@@ -30,6 +30,29 @@ static struct spec_position position_of(const struct reader *reader, yaml_mark_t
 	spec_locate_at((reader)->err, error_set((reader)->err, EINVAL, __VA_ARGS__),               \
 		       position_of(reader, (reader)->event.start_mark))
 
+/* libyaml's messages do not name these usual causes, some of which cannot be seen. */
+static int suggest(const struct reader *reader, int result, yaml_mark_t mark)
+{
+	static const struct {
+		const char *sign, *remedy;
+	} causes[] = {
+		{ "\t", "the line has a tab; YAML is indented with spaces" },
+		{ "\u00a0", "the line has a no-break space; replace it with a plain one" },
+		{ "```", "remove the lines of a Markdown fence" },
+		{ "${{", "within [ ] or { }, put quotes round a value that has ${{" },
+	};
+	const char *at = reader->text->data;
+	cleanup_free char *line = NULL;
+
+	for (size_t i = 0; i < mark.line && strchr(at, '\n') != NULL; i++)
+		at = strchr(at, '\n') + 1;
+	line = xstrndup(at, strcspn(at, "\n"));
+	for (size_t i = 0; i < ARRAY_SIZE(causes); i++)
+		if (strstr(line, causes[i].sign) != NULL)
+			return error_remedy(reader->err, result, "%s", causes[i].remedy);
+	return result;
+}
+
 static int advance(struct reader *reader)
 {
 	yaml_parser_t *parser = &reader->parser;
@@ -40,8 +63,10 @@ static int advance(struct reader *reader)
 		return 0;
 	error_set(reader->err, EINVAL, "%s", parser->problem);
 	if (parser->error != YAML_READER_ERROR)
-		return spec_locate_at(reader->err, -EINVAL,
-				      position_of(reader, parser->problem_mark));
+		return suggest(reader,
+			       spec_locate_at(reader->err, -EINVAL,
+					      position_of(reader, parser->problem_mark)),
+			       parser->problem_mark);
 	/* For bad bytes, libyaml gives only an offset. */
 	for (size_t i = 0; i < size_min(parser->problem_offset, reader->text->size); i++) {
 		mark.line += reader->text->data[i] == '\n';
@@ -211,7 +236,10 @@ static int read_document(struct reader *reader, json_t **spec)
 	if (result == 0)
 		result = reader->event.type == YAML_MAPPING_START_EVENT
 				 ? read_node(reader, 1, spec)
-				 : fail(reader, "the file must be a mapping of keys to values");
+				 : suggest(reader,
+					   fail(reader,
+						"the file must be a mapping of keys to values"),
+					   reader->event.start_mark);
 	for (int i = 0; i < 2 && result == 0; i++)
 		result = advance(reader);
 	return result < 0 || reader->event.type == YAML_STREAM_END_EVENT
