@@ -11,6 +11,15 @@ from harness import is_alive, read_until, wait_until
 MCP = Path(__file__).parent / "mcp"
 CLIENT_MOUNT = f"additionalWorkspaces: [{{path: {MCP}, target: /opt/mcp, readOnly: true}}]\n"
 SERVER = "mcp: {servers: [{name: tool, command: ~/tool}]}\n"
+CROWD = """import socket
+clients = [socket.socket(socket.AF_UNIX) for _ in range(65)]
+for client in clients[:64]:
+    client.connect("/run/sbx/mcp.sock")
+    client.send(b"tool\\n")
+    assert client.recv(1) == b"\\n"
+clients[64].connect("/run/sbx/mcp.sock")
+print(clients[64].recv(100))
+"""
 
 
 def call(sbx, sandbox, server, tool, **arguments):
@@ -149,6 +158,13 @@ def test_a_server_and_its_children_end(fresh, how):
         words = {"stop": "stop --force demo", "rm": "env rm -f", "file": "env run -df"}[how]
         fresh.sbx(*words.split())
     wait_until(lambda: not is_alive(sleeper), "the server's child to end")
+
+
+def test_a_sandbox_cannot_start_servers_without_end(fresh):
+    write(fresh, "mcp: {servers: [{name: tool, command: cat}]}\n")
+    fresh.sbx("env", "create", "-f")
+    assert fresh.sbx("exec", "demo", "python3", "-c", CROWD).stdout.count("too many") == 1
+    wait_until(lambda: connect(fresh) == "ping\n", "room for another server")
 
 
 def test_a_servers_complaints_go_to_the_log_escaped(fresh):

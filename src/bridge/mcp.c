@@ -215,12 +215,15 @@ static void serve(const char *sandbox, int fd)
 
 void mcp_serve(const char *sandbox, int fd)
 {
+	static const char busy[] = "too many MCP servers are running for this sandbox\n";
 	static int running;
 	pid_t child = -1;
 
+	if (fd < 0)
+		return;
 	while (waitpid(-1, NULL, WNOHANG) > 0)
 		running--;
-	if (fd >= 0 && running < MAX_RUNNING && (child = fork()) == 0) {
+	if (running < MAX_RUNNING && (child = fork()) == 0) {
 		/* The bridge's lease and its connection to init must end with the bridge. */
 		dup2(fd, STDIN_FILENO);
 		closefrom(STDERR_FILENO + 1);
@@ -228,6 +231,7 @@ void mcp_serve(const char *sandbox, int fd)
 		_exit(0);
 	}
 	running += child > 0;
-	if (fd >= 0)
-		close(fd);
+	if (child < 0)
+		send(fd, busy, strlen(busy), MSG_DONTWAIT);
+	close(fd);
 }
