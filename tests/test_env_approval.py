@@ -305,6 +305,20 @@ def test_a_timeout_or_an_interruption_ends_all_that_a_command_started(fresh, tim
     assert names(fresh) == []
 
 
+def test_a_warning_comes_back_with_a_change_to_its_command(fresh):
+    write_script(fresh.project / "tool", "")
+    (fresh.home / "link").symlink_to("/bin/cat")
+    text = """workspace: .
+mcp: {servers: [{name: a, command: ~/link}]}
+lifecycle: {preRemove: [{command: ./tool}]}
+"""
+    write(fresh, text)
+    assert ask(fresh, "create")[0].count("warning: lifecycle") == 1
+    (fresh.home / "link").unlink()
+    (fresh.home / "link").symlink_to(fresh.project / "tool")
+    assert plan(fresh).count("warning:") == 1 and "warning: mcp.a uses" in plan(fresh)
+
+
 def test_removal_asks_again_for_what_its_commands_add(fresh):
     add = "echo key | sbx secret set openai --sandbox demo"
     write(fresh, f"lifecycle: {{preRemove: [{{command: {add}}}]}}\n")

@@ -106,7 +106,7 @@ static char *first_writable(const json_t *helper, const struct environment *envi
 	return NULL;
 }
 
-void env_helpers_warn(const struct env_plan *plan, struct strlist *warnings)
+void env_helpers_warn(const struct env_plan *plan, const json_t *shown, struct strlist *warnings)
 {
 	cleanup_strlist struct strlist writable = { 0 };
 	json_auto_t *harmless = json_object();
@@ -119,9 +119,11 @@ void env_helpers_warn(const struct env_plan *plan, struct strlist *warnings)
 	sandboxes_writable_dirs(&writable);
 	json_array_foreach(plan->helpers, i, helper) {
 		const char *key = spec_text(helper, "key"), *dir = spec_text(helper, "dir");
-		cleanup_free char *path =
-			first_writable(helper, plan->request->environment, &writable, harmless);
+		cleanup_free char *path = NULL;
 
+		if (json_object_get(shown, key) == NULL)
+			continue;
+		path = first_writable(helper, plan->request->environment, &writable, harmless);
 		if (path != NULL || (dir != NULL && is_writable(dir, &writable)))
 			strlist_take(
 				warnings,

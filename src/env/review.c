@@ -8,6 +8,8 @@
 
 struct review {
 	struct buffer lines;
+	json_t *shown; /* {KEY: true}, with the command that a key such as its `workdir` belongs to.
+			*/
 	size_t added, changed, removed, commands;
 };
 
@@ -107,6 +109,9 @@ static void review_effect(const char *key, const json_t *effect,
 {
 	const json_t *text = spec_get(effect, "text"),
 		     *old = json_object_get(baseline->approved, key);
+	const char *last_period = strrchr(key, '.');
+	cleanup_free char *owner =
+		xstrndup(key, (size_t)(last_period != NULL ? last_period - key : 0));
 	unsigned flags = flags_of(effect);
 	bool is_same = json_equal(text, old), runs = flags & ENV_RUNS;
 	bool waits = baseline->created != NULL && (flags & ENV_FIXED) && !runs &&
@@ -121,6 +126,8 @@ static void review_effect(const char *key, const json_t *effect,
 		 waits                ? " (waits for a new sandbox)"
 		 : flags & ENV_SERVES ? " (runs on this machine whenever the sandbox asks)"
 				      : "");
+	json_object_set_new(review->shown, key, json_true());
+	json_object_set_new(review->shown, owner, json_true());
 	review->added += mark == '+';
 	review->changed += mark == '~';
 	review->removed += mark == '-';
@@ -149,7 +156,8 @@ bool env_review(const struct env_plan *plan, const struct env_baseline *baseline
 	const struct environment *environment = plan->request->environment;
 	cleanup_strlist struct strlist warnings = { 0 };
 	cleanup_buffer struct buffer head = { 0 };
-	struct review review = { 0 };
+	json_auto_t *shown = json_object();
+	struct review review = { .shown = shown };
 	const char *key;
 	json_t *effect;
 
@@ -161,7 +169,7 @@ bool env_review(const struct env_plan *plan, const struct env_baseline *baseline
 	strlist_foreach(path, &environment->files)
 		add_line(&head, ' ', "from", NULL, *path, "");
 	strlist_extend(&warnings, &plan->warnings);
-	env_helpers_warn(plan, &warnings);
+	env_helpers_warn(plan, shown, &warnings);
 	buffer_add_string(&review.lines, "\n");
 	strlist_foreach(warning, &warnings) {
 		buffer_add_string(&review.lines, "warning: ");
