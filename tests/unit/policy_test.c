@@ -185,10 +185,13 @@ TEST(suggested_names_are_valid)
 TEST(names_in_hosts)
 {
 	static const char *const rows[][3] = {
-		{ "*.sbx", "Demo.SBX", "demo" },    { "*.sbx", "a.sbx.sbx", "a.sbx" },
-		{ "*.sbx", "demo", "demo" },        { "in-*.lab", "in-demo.lab", "demo" },
-		{ "*.sbx", ".sbx", NULL },          { "*.sbx", "a/b.sbx", NULL },
-		{ "*.sbx", "demo.fast.sbx", NULL },
+		{ "*.sbx", "Demo.SBX", "demo" },
+		{ "*.sbx", "a.sbx.sbx", "a.sbx" },
+		{ "*.sbx", "demo", "demo" },
+		{ "in-*.lab", "in-demo.lab", "demo" },
+		{ "*.sbx", ".sbx", NULL },
+		{ "*.sbx", "a/b.sbx", NULL },
+		{ "*.sbx", "demo.fast.sbx", "demo" },
 	};
 	struct error err;
 
