@@ -59,7 +59,7 @@ def test_the_key_goes_to_its_host_on_each_request_of_a_connection(keyed, route):
 def test_java_gets_the_trust_store_once_there_is_a_secret_unless_it_has_options(online):
     show = "echo $JAVA_TOOL_OPTIONS"
     assert online.inside(show) == "\n"
-    online.sbx("secret", "set", "github", input=KEY)
+    online.sbx("secret", "set", "github", "--value-stdin", input=KEY)
     assert online.inside(show) == "-Djavax.net.ssl.trustStore=/run/sbx/cacerts\n"
     online.create("own", "-e", "JAVA_TOOL_OPTIONS=-Xmx1g")
     assert online.inside(show, "own") == "-Xmx1g\n"

@@ -10,7 +10,7 @@
 #define NO_HTTP_RULES "rules are about hosts and ports, not requests"
 #define FLAGS_RULE                                                                                 \
 	FLAG_SANDBOX, { "method", .refusal = NO_HTTP_RULES },                                      \
-		{ "path", .refusal = NO_HTTP_RULES },                                              \
+		{ "path", .refusal = NO_HTTP_RULES }, { "query", .refusal = NO_HTTP_RULES },       \
 	{                                                                                          \
 		"protocol", .refusal = "rules are about TCP; nothing else leaves a sandbox"        \
 	}

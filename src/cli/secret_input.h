@@ -14,7 +14,7 @@
 	  .help = "Run this on the host whenever the value is needed" },                           \
 		{ "refresh", .value = "TIME",                                                      \
 		  .help = "Keep its output this long: 30s, 55m (default) or 2h" },                 \
-		{ "token", 't', .refusal = NOT_IN_ARGUMENTS },                                     \
+		{ "value-stdin" }, { "token", 't', .refusal = NOT_IN_ARGUMENTS },                  \
 		{ "value", .refusal = NOT_IN_ARGUMENTS },                                          \
 	{                                                                                          \
 		"ref", .refusal = "use --command, as in --command 'op read op://…'"              \
