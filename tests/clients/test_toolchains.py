@@ -9,7 +9,7 @@ from world import KEY
 
 # This JDK has a store of its own, as one that is downloaded inside has.
 OWN_JDK = f"JAVA_HOME={CLIENTS}/openjdk/lib/jvm"
-SILENT = "JAVA_TOOL_OPTIONS="
+SILENT = "unset JAVA_TOOL_OPTIONS;"
 FETCH = """class Fetch { public static void main(String[] arguments) throws Exception {
     new java.net.URI("https://api.test/").toURL().openStream().transferTo(System.out); } }"""
 POM = "<project><modelVersion>4.0.0</modelVersion>{}</project>"
@@ -62,7 +62,7 @@ def test_another_jdk(keyed):
     write(keyed.project / "Fetch.java", FETCH)
     fetch = f"{OWN_JDK}; $JAVA_HOME/bin/java Fetch.java"
     assert keyed.inside(fetch) == "hello\n"
-    assert "SSLHandshakeException" in keyed.inside(f"{SILENT}; {fetch} 2>&1 || true")
+    assert "SSLHandshakeException" in keyed.inside(f"{SILENT} {fetch} 2>&1 || true")
 
 
 def test_maven_on_another_jdk(keyed):
