@@ -169,6 +169,16 @@ def test_a_mount_that_initialize_redirects_needs_a_second_approval(fresh):
     assert names(fresh) == []
 
 
+def test_what_is_shown_as_an_image_is_never_a_folder(world):
+    (world.root / "private").mkdir()
+    (world.project / "docker:").mkdir()
+    for link in ("image", "docker:/image"):
+        (world.project / link).symlink_to(world.root / "private")
+    write(world, "sandboxOptions: {template: image, pullPolicy: never}\n")
+    said = world.fails("env", "create", "--force")
+    assert "template: the image image" in said and "private" not in said and names(world) == []
+
+
 def test_a_kit_from_git_is_fetched_after_one_approval_and_used_after_another(fresh):
     write(fresh, KIT, "kit/spec.yaml", head="")
     commit = "git init -q; git add .; git -c user.name=a -c user.email=a@b commit -qm kit"

@@ -141,8 +141,8 @@ int template_source_resolve(const char *source, const char *pull, char **id, str
 		return import_local_image(transport, source, id, err);
 	if (!streq(pull, "always") && (result = find_stored(name, id, err)) != -ENOENT)
 		return result;
-	if (access(source, F_OK) == 0 || strstr(source, ".tar") != NULL ||
-	    text_ends_with(source, ".tgz"))
+	if (name == source && (access(source, F_OK) == 0 || strstr(source, ".tar") != NULL ||
+			       text_ends_with(source, ".tgz")))
 		return import_path(source, id, err);
 	return streq(pull, "never") ? find_stored(name, id, err)
 				    : template_source_import(reference, name, id, err);
