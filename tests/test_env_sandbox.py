@@ -40,7 +40,7 @@ kits: [{source: kit, args: {a: file, b: file}}]
 sandboxOptions: {cpus: 0, gpu: false}
 """,
     )
-    created = fresh.sbx("env", "create", "--force", "--kit-arg", "b=flag")
+    created = fresh.sbx("env", "create", "--force", "--kit-args-file", "/dev/stdin", input="b=flag")
     assert created.stdout == "Sandbox 'demo' created\n" and "ssh demo.sbx" in created.stderr
     script = "echo $OLD $ANSWER $AGENT; cat ~/kit /*/lib/file /data/file; touch /opt/lib/x /data/x"
     said = fresh.ssh("demo.sbx", script, check=False).stdout
@@ -70,6 +70,7 @@ def test_run_starts_or_joins_and_exec_runs_a_command(fresh):
     result = fresh.sbx("env", "exec", *flags, "--", *command, input="in", cwd="/", check=False)
     assert (result.stdout, result.returncode) == ("/tmp a 0 in -- -x\n", 7)
     assert fresh.sbx("env", "exec", "--", "echo", "--", "x").stdout == "-- x\n"
+    assert "cannot enter" in fresh.fails("env", "exec", "-w", "", "echo", "-n", status=125)
     assert "command is missing" in fresh.fails("env", "exec", ".", "--", status=125)
 
 
@@ -102,6 +103,14 @@ def test_a_file_that_is_a_link_is_guarded_with_what_it_leads_to(fresh):
     fresh.sbx("env", "create", "-f")
     attempts = "echo x >>real.yaml || mv real.yaml a || ln -sf a sbxenv.yaml || echo none"
     assert fresh.inside(attempts) == "none\n"
+
+
+def test_a_link_to_a_shared_file_keeps_working_unless_a_sandbox_could_replace_it(fresh):
+    (fresh.project / "sbxenv.yaml").symlink_to(write(fresh, "workspace: .\n", "../shared.yaml"))
+    fresh.sbx("env", "create", "-f")
+    fresh.sbx("env", "run", "-d")
+    fresh.create("other")
+    assert "may have planted it" in fresh.fails("env", "run", "-d")
 
 
 def test_the_plan_names_a_repository_beyond_the_workspace(fresh):

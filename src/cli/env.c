@@ -174,6 +174,15 @@ static int run_run(const struct args *args, struct error *err)
 	return act(args, size_min(args->dashes_at, args->operands.count), run, err);
 }
 
+static void put_first(const struct strlist *first, struct strlist *list)
+{
+	cleanup_strlist struct strlist rest = *list;
+
+	*list = (struct strlist){ 0 };
+	strlist_extend(list, first);
+	strlist_extend(list, &rest);
+}
+
 /* Flags end at the first operand, unless a "--" shows that it was a path. */
 static int run_exec(const struct args *args, struct error *err)
 {
@@ -184,14 +193,12 @@ static int run_exec(const struct args *args, struct error *err)
 
 	with_paths.operands_end_flags = false;
 	strlist_add(&argv, "sbx");
-	for (size_t i = 0; i < args->flag_names.count; i++)
-		strlist_take(&argv, xprintf("--%s%s%s", args->flag_names.items[i],
-					    args->flag_values.items[i][0] != '\0' ? "=" : "",
-					    args->flag_values.items[i]));
 	if (args->dashes_at == 0 || !strlist_contains(&args->operands, "--"))
 		strlist_add(&argv, "--");
 	strlist_extend(&argv, &args->operands);
 	result = args_parse(&with_paths, (int)argv.count, argv.items, &again, err);
+	put_first(&args->flag_names, &again.flag_names);
+	put_first(&args->flag_values, &again.flag_values);
 	if (result == 0 && again.dashes_at >= again.operands.count) {
 		error_set(err, EINVAL, "the command is missing");
 		result = args_misuse(args->command, err);

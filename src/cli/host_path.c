@@ -21,7 +21,8 @@ static int check_link(const char *link, const char *leads_to, struct error *err)
 		cleanup_strlist struct strlist writable = { 0 };
 
 		sandbox_load(*name, &sandbox, &ignored);
-		sandbox_writable_dirs(&sandbox, &writable);
+		if (!strlist_contains(&sandbox.protected, link))
+			sandbox_writable_dirs(&sandbox, &writable);
 		strlist_foreach(dir, &writable) {
 			if (path_contains(*dir, link) && !path_contains(*dir, leads_to))
 				return error_remedy(err,
