@@ -196,6 +196,8 @@ def test_each_agent_is_told_in_its_own_settings(fresh, agent, path, key):
     servers = "[{name: a.b, command: cat}, {name: web, url: 'https://mcp.test/?a=1'}]"
     write(fresh, f"mcp: {{servers: {servers}}}\n", head=head)
     fresh.sbx("env", "run", "-df")
+    fresh.sbx("reset-root", "--force", "demo")
+    fresh.sbx("env", "run", "-d")
     found = (json if own else tomllib).loads(fresh.inside(f"cat {path}"))[key]
     assert "/run/sbx/bin/sbx-mcp" in found.pop("a.b")["command"]
     assert found.pop("web")["url"] == "https://mcp.test/?a=1" and found == own

@@ -8,7 +8,15 @@
 #include "cli/work.h"
 #include "config/dirs.h"
 #include "control/daemon.h"
+#include "env/state.h"
 #include "sandbox/lifecycle.h"
+
+static int reset_root(const char *name, bool force, struct error *err)
+{
+	int result = sandbox_reset_root(name, force, err);
+
+	return result < 0 ? result : env_state_note_reset(name, err);
+}
 
 static int run_reset_root(const struct args *args, struct error *err)
 {
@@ -21,8 +29,7 @@ static int run_reset_root(const struct args *args, struct error *err)
 			return result;
 	result = output_confirm(
 		args, "Stop it, and drop all that it changed outside its home and mounts?", err);
-	return result < 0 ? result
-			  : manage_each(args, &args->operands, sandbox_reset_root, "reset", err);
+	return result < 0 ? result : manage_each(args, &args->operands, reset_root, "reset", err);
 }
 
 static int run_reset(const struct args *args, struct error *err)
