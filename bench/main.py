@@ -11,6 +11,7 @@ import network_rows
 import peers
 import sandbox_rows
 import ssh_rows
+import workspace_rows
 from ground import Site
 from table import Row, markdown, shortfalls
 
@@ -43,7 +44,7 @@ def main() -> None:
     try:
         ssh_rows.make_inputs(site)
         peers.start_peers(site)
-        for group in (ssh_rows, network_rows, sandbox_rows, env_rows):
+        for group in (ssh_rows, network_rows, sandbox_rows, workspace_rows, env_rows):
             wanted = [row for row in group.ROWS if re.search(options.only, row.title)]
             if wanted:
                 group.prepare(site)
