@@ -107,3 +107,30 @@ def test_a_mount_that_is_added_later_is_guarded(repo):
     user.wait()
     repo.sbx("umount", "demo", "/work")
     assert inside(repo, "ls -A /work") == ""
+
+
+def reports(box):
+    return box.sbx("stop", "demo").stderr
+
+
+@pytest.mark.parametrize("declare", ["true", "git config -f .gitmodules submodule.s.path sub"])
+def test_a_submodule_that_the_sandbox_plants_is_reported(repo, declare):
+    repo.create()
+    plant = f"""git clone -q . sub; git -C sub config core.fsmonitor false
+        touch sub/.git/hooks/post-index-change; git add sub 2>/dev/null; {declare}"""
+    said = repo.sbx("exec", "demo", "sh", "-ec", plant).stderr + reports(repo)
+    assert "sub/.git gained core.fsmonitor, hooks/post-index-change;" in said
+
+
+def test_a_config_that_gains_a_program_is_reported_and_everyday_changes_are_not(repo):
+    host(repo, "git config alias.old '!true'; touch .git/hooks/pre-commit")
+    repo.create()
+    repo.create("other", "--clone")
+    host(repo, "git remote add origin https://forge.test/a; git config branch.main.remote origin")
+    inside(repo, "git clone -q . sub; git add sub 2>/dev/null")
+    inside(repo, "rm -rf sub")
+    assert reports(repo) == "" and "git guard" not in repo.sbx("events").stdout
+    inside(repo, "true")
+    host(repo, "echo '[pager] fetch = x' >>.git/config")
+    assert ".git gained pager.fetch;" in reports(repo)
+    assert host(repo, "git config pager.fetch") == "x\n"

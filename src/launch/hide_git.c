@@ -7,7 +7,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "base/tree.h"
-#include "launch/git_index.h"
+#include "workspace/git_index.h"
 
 /* In the sandbox's directory: with a number, what it sees as a repository's info/exclude. */
 #define EXCLUDES_FILE "exclude"

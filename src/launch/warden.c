@@ -15,7 +15,7 @@
 #include "sandbox/lifecycle.h"
 #include "workspace/entry.h"
 
-#define EVENTS (IN_CREATE | IN_MOVED_TO | IN_ATTRIB | IN_DONT_FOLLOW | IN_ONLYDIR)
+#define EVENTS (IN_CREATE | IN_CLOSE_WRITE | IN_MOVED_TO | IN_ATTRIB | IN_DONT_FOLLOW | IN_ONLYDIR)
 /* A user has only so many watches. Without them, and after a failure, it looks this often. */
 #define RETRY_MS 250
 #define LOCK_FD 3
@@ -71,6 +71,7 @@ static bool look(const char *name, struct guarded *guarded, int watches, char **
 		free(*pinned);
 		*pinned = pin_again(&sandbox, guarded) ? xstrdup(current) : NULL;
 	}
+	guarded_audit(name, guarded);
 	return watching && !is_new && *pinned != NULL;
 }
 

@@ -7,7 +7,6 @@
 #include "base/text.h"
 #include "base/tree.h"
 #include "base/walk.h"
-#include "config/invocation.h"
 #include "sandbox/guard.h"
 #include "workspace/entry.h"
 #include "workspace/private.h"
@@ -125,23 +124,15 @@ int clone_make(const struct repo *repo, const char *ref, enum strategy strategy,
 
 int clone_add_remote(const struct sandbox *sandbox, struct error *err)
 {
-	cleanup_invocation struct invocation self = invocation_of("sbx");
 	cleanup_origin struct origin origin = { 0 };
-	cleanup_buffer struct buffer command = { 0 };
+	cleanup_free char *command = git_remote_command();
 	struct git git = { .timeout_ms = GIT_QUERY_TIMEOUT_MS };
 	int result = private_load_origin(sandbox, &origin, err);
 
 	if (result < 0)
 		return result;
-	strlist_foreach(word, &self.argv) {
-		cleanup_free char *quoted = text_shell_word(*word);
-
-		buffer_printf(&command, "%s ", quoted);
-	}
-	buffer_add_string(&command, "git");
 	git_show(&git, "rw", origin.git_dir, origin.git_dir);
-	result =
-		git_run(&git, err, "add_remote", origin.git_dir, sandbox->name, command.data, NULL);
+	result = git_run(&git, err, "add_remote", origin.git_dir, sandbox->name, command, NULL);
 	return result < 0 ? error_prefix(err, result, "cannot add a remote to %s", origin.git_dir)
 			  : 0;
 }

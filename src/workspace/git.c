@@ -8,6 +8,7 @@
 
 #include "base/file.h"
 #include "base/progress.h"
+#include "base/text.h"
 #include "config/invocation.h"
 
 #define MAX_OUTPUT (512 * MIB)
@@ -21,6 +22,20 @@ void git_show(struct git *git, const char *how, const char *source, const char *
 	strlist_add(&git->views, how);
 	strlist_add(&git->views, source);
 	strlist_add(&git->views, target);
+}
+
+char *git_remote_command(void)
+{
+	cleanup_invocation struct invocation self = invocation_of("sbx");
+	struct buffer command = { 0 };
+
+	strlist_foreach(word, &self.argv) {
+		cleanup_free char *quoted = text_shell_word(*word);
+
+		buffer_printf(&command, "%s ", quoted);
+	}
+	buffer_add_string(&command, "git");
+	return buffer_take(&command);
 }
 
 void git_split(const struct buffer *output, struct strlist *items)

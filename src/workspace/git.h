@@ -30,6 +30,8 @@ void git_show(struct git *git, const char *how, const char *source, const char *
 /* The arguments end with NULL. ENOTSUP is for a kind of repository that cannot be cloned. */
 int git_run(struct git *git, struct error *err, const char *verb, ...) __attribute__((sentinel));
 
+/* How the host's git reaches this instance's clones, for a shell. Allocated. */
+char *git_remote_command(void);
 /* Adds the items of a list whose separator is NUL. */
 void git_split(const struct buffer *output, struct strlist *items);
 /* Fails with EINTR if a signal to end us is being held back. */

@@ -11,6 +11,9 @@
 #include "base/tree.h"
 #include "config/dirs.h"
 #include "sandbox/events.h"
+#include "workspace/audit.h"
+#include "workspace/entry.h"
+#include "workspace/git_index.h"
 #include "workspace/repo.h"
 
 #define REPORTS_FILE "reports"
@@ -25,6 +28,8 @@ struct search {
 	struct strlist direct;
 	struct strlist seen;
 	int depth;
+	bool is_first_look;
+	bool only_watches;
 };
 
 static void guard_git_dir(struct search *search, const char *dir);
@@ -74,7 +79,8 @@ static void protect_path(struct search *search, const char *path)
 	cleanup_free char *real = NULL;
 	mode_t mode = watch(search, dir) ? mode_of(dir, path_last(path)) : 0;
 
-	if (mode == 0 || strlist_contains(&search->guarded->read_only, path))
+	if (mode == 0 || search->only_watches ||
+	    strlist_contains(&search->guarded->read_only, path))
 		return;
 	strlist_add(&search->guarded->read_only, path);
 	if (S_ISLNK(mode))
@@ -92,7 +98,8 @@ static void protect(struct search *search, const char *dir, const char *name)
 static void make_and_protect(struct search *search, const char *dir, const char *name,
 			     bool is_directory)
 {
-	bool is_missing = mode_of(dir, name) == 0 && mode_of(dir, "HEAD") != 0;
+	bool is_missing =
+		!search->only_watches && mode_of(dir, name) == 0 && mode_of(dir, "HEAD") != 0;
 	cleanup_close int fd = is_missing ? tree_open_host(dir, O_PATH) : -1;
 	cleanup_close int made = fd >= 0 ? tree_make(fd, name, is_directory) : -1;
 	struct stat owner;
@@ -103,26 +110,52 @@ static void make_and_protect(struct search *search, const char *dir, const char 
 	protect(search, dir, name);
 }
 
+static void report(const char *name, const char *text)
+{
+	cleanup_free char *reports = sandbox_path(name, REPORTS_FILE);
+	cleanup_free char *lower = text_lower(name);
+	cleanup_free char *shown = text_printable(text);
+
+	logfile_append(reports, shown);
+	event_refusal(&(struct event_source){ lower, event_new_connection() }, "git guard", "%s",
+		      shown);
+}
+
+/* It is put aside, since it may be the user's own. */
 static void undo(const struct search *search, const char *dir, const char *name)
 {
 	cleanup_close int fd = mode_of(dir, name) != 0 ? tree_open_host(dir, O_RDONLY) : -1;
-	cleanup_free char *reports = sandbox_path(search->sandbox->name, REPORTS_FILE);
-	cleanup_free char *lower = text_lower(search->sandbox->name);
-	cleanup_free char *shown = text_printable(dir);
+	cleanup_free char *aside = xprintf("%s.undone-%08x", name, arc4random());
 	cleanup_free char *text = NULL;
 	struct stat status;
-	struct error err;
 
 	if (fd < 0)
 		return;
 	if (fstat(fd, &status) == 0 && !(status.st_mode & S_IWUSR))
 		fchmod(fd, status.st_mode | S_IWUSR);
-	text = xprintf("%s %s/%s, which would let sandbox '%s' configure your git",
-		       tree_remove(fd, name, &err) == 0 ? "removed" : "could not remove", shown,
-		       name, search->sandbox->name);
-	logfile_append(reports, text);
-	event_refusal(&(struct event_source){ lower, event_new_connection() }, "git guard", "%s",
-		      text);
+	text = xprintf("%s %s/%s to %s; it would let sandbox '%s' configure your git",
+		       renameat(fd, name, fd, aside) == 0 ? "renamed" : "could not rename", dir,
+		       name, aside, search->sandbox->name);
+	report(search->sandbox->name, text);
+}
+
+void guarded_audit(const char *name, struct guarded *guarded)
+{
+	strlist_foreach(dir, &guarded->git_dirs) {
+		cleanup_strlist struct strlist news = { 0 };
+		cleanup_free char *listed = NULL;
+		cleanup_free char *text = NULL;
+
+		audit_check(guarded->audited, *dir, &news);
+		if (news.count == 0)
+			continue;
+		listed = strlist_join(&news, ", ");
+		text = xprintf(
+			"while sandbox '%s' ran, %s gained %.300s; unless you did that, remove "
+			"it before you run git there",
+			name, *dir, listed);
+		report(name, text);
+	}
 }
 
 void guarded_take_reports(const char *name, struct strlist *reports)
@@ -235,6 +268,9 @@ static void guard_git_dir(struct search *search, const char *dir)
 	strlist_add(&search->seen, dir);
 	make_and_protect(search, dir, "config", false);
 	make_and_protect(search, dir, "hooks", true);
+	strlist_add(&search->guarded->git_dirs, dir);
+	if (search->is_first_look)
+		audit_accept(search->guarded->audited, dir);
 	undo(search, dir, "commondir");
 	guard_worktree_config(search, dir, dir);
 	repo_read_values(dir, "config", "worktree", &checkouts);
@@ -245,6 +281,54 @@ static void guard_git_dir(struct search *search, const char *dir)
 	each_directory(search, dir, "modules", guard_module);
 	if (checkouts.count > 0)
 		guard_checkout(search, top);
+}
+
+static int add_submodule(const struct git_index_entry *entry, void *paths, struct error *err)
+{
+	(void)err;
+	if (entry->is_submodule && json_array_size(paths) < MAX_DIRECTORIES)
+		json_array_append_new(paths, json_string_nocheck(entry->path));
+	return 0;
+}
+
+static json_t *indexed_submodules(struct guarded *guarded, const char *git_dir)
+{
+	cleanup_free char *index = xprintf("%s/index", git_dir);
+	json_t *cached = json_object_get(guarded->submodules, index), *paths;
+	struct error ignored;
+	struct stat status;
+
+	if (lstat(index, &status) < 0)
+		return NULL;
+	if (json_integer_value(json_array_get(cached, 0)) == entry_changed_at(&status))
+		return json_incref(json_array_get(cached, 1));
+	git_index_read(git_dir, add_submodule, paths = json_array(), &ignored);
+	json_object_set_new_nocheck(
+		guarded->submodules, index,
+		json_pack("[I, O]", (json_int_t)entry_changed_at(&status), paths));
+	return paths;
+}
+
+/*
+ * `git status` enters every repository that the index lists, declared or not. Those are most often
+ * added by mistake, and so must stay removable.
+ */
+static void watch_undeclared(struct search *search, const char *top)
+{
+	cleanup_free char *named = repo_read_path(top, ".git", "gitdir: ");
+	cleanup_free char *git_dir = named != NULL ? xstrdup(named) : repo_join(top, ".git");
+	json_auto_t *paths =
+		watch(search, git_dir) ? indexed_submodules(search->guarded, git_dir) : NULL;
+	bool only_watched = search->only_watches;
+
+	search->only_watches = true;
+	for (size_t i = 0; i < json_array_size(paths); i++) {
+		cleanup_free char *path =
+			repo_join(top, json_string_value(json_array_get(paths, i)));
+
+		guard_checkout(search, path);
+	}
+	search->only_watches = only_watched;
 }
 
 static void guard_checkout(struct search *search, const char *top)
@@ -267,6 +351,7 @@ static void guard_checkout(struct search *search, const char *top)
 
 		guard_checkout(search, path);
 	}
+	watch_undeclared(search, top);
 	search->depth--;
 }
 
@@ -274,6 +359,9 @@ static void guard_mount(struct search *search, const char *source)
 {
 	if (strlist_contains(&search->guarded->plain, source) || !watch(search, source))
 		return;
+	search->is_first_look = !strlist_contains(&search->guarded->mounts, source);
+	if (search->is_first_look)
+		strlist_add(&search->guarded->mounts, source);
 	if (mode_of(source, ".git") != 0)
 		guard_checkout(search, source);
 	else if (S_ISREG(mode_of(source, "config")) && mode_of(source, "objects") != 0 &&
@@ -289,6 +377,11 @@ void guarded_find(const struct sandbox *sandbox, struct guarded *guarded)
 
 	strlist_free(&guarded->read_only);
 	strlist_free(&guarded->watched);
+	strlist_free(&guarded->git_dirs);
+	if (guarded->audited == NULL) {
+		guarded->audited = json_object();
+		guarded->submodules = json_object();
+	}
 	for (size_t i = 0; i < sandbox->workspace_count; i++)
 		if (guarded_is_direct(sandbox, i))
 			strlist_add(&search.direct, sandbox->workspaces[i].source);
@@ -306,4 +399,8 @@ void guarded_free(struct guarded *guarded)
 	strlist_free(&guarded->read_only);
 	strlist_free(&guarded->watched);
 	strlist_free(&guarded->plain);
+	strlist_free(&guarded->mounts);
+	strlist_free(&guarded->git_dirs);
+	json_decref(guarded->audited);
+	json_decref(guarded->submodules);
 }

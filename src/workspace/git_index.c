@@ -1,4 +1,4 @@
-#include "launch/git_index.h"
+#include "workspace/git_index.h"
 
 #include <limits.h>
 
