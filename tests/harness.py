@@ -191,5 +191,13 @@ class Instance:
         assert not any(sign in said for sign in SANITIZER_REPORTS), said
 
 
+def start_agent(box, name):
+    env = {"SSH_AUTH_SOCK": str(box.top / name)}
+    read_until(box.start(["ssh-agent", "-D", "-a", box.top / name]).stdout, b"\n")
+    box.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", name, "-f", box.home / name])
+    box.run(["ssh-add", box.home / name], env=env)
+    return env
+
+
 def shell(argv):
     return shlex.join(str(word) for word in argv)

@@ -1,10 +1,13 @@
 """Clone mode: the boundary, the host's remote, kinds of repository, and what removal guards."""
 
+import base64
 import shutil
 
 import pytest
 
-from repository import agreeing, changes, copies, host, inside, snapshot
+from harness import start_agent
+from repository import agreeing, changes, copies, host, inside, make_repository, snapshot
+from world import KEY
 
 COMMIT = "echo work >new; git add new; git commit -qm work"
 
@@ -46,6 +49,26 @@ def test_forge_remotes_are_copied_without_credentials(repo):
     assert urls == list(kept.values())
     assert inside(repo, "git remote get-url --push r0") == "https://p/\n"
     assert inside(repo, "grep -rl CRET .git /run/sandbox || true") == ""
+
+
+def test_push_to_origin_uses_the_lent_agent(world):
+    make_repository(world).env.update(start_agent(world, "key"))
+    forge = world.start_sshd(world.home / "key.pub")
+    host(world, f"git init -q --bare {world.www}/a.git; git remote add origin {forge}/a.git")
+    world.create("demo", "--clone", "--ssh-agent", "--allow-network", "git.test:2222")
+    push = "GIT_SSH_COMMAND='ssh -oStrictHostKeyChecking=no' git push -q origin"
+    head = inside(world, f"git switch -qc topic; {COMMIT}; {push}; git rev-parse HEAD")
+    assert host(world, "git rev-parse topic", cwd=world.www / "a.git") == head
+
+
+def test_push_to_origin_uses_the_secret_and_not_the_hosts_token(world):
+    host(make_repository(world), "git remote add origin https://me:token@github.com/locked.git")
+    world.sbx("secret", "set", "github", input=KEY)
+    world.create("demo", "--clone", "--allow-network", "github.com")
+    inside(world, "git push -q origin || true")
+    assert "service=git-receive-pack" in world.seen("path")[0]
+    sent = {base64.b64decode(value.split()[1]).decode() for value in world.seen("authorization")}
+    assert sent == {f"x-access-token:{KEY}"}
 
 
 @pytest.mark.parametrize("stopped", [False, True])
@@ -150,6 +173,7 @@ def test_wrong_requests(repo):
         (["--clone", "shell", ".:ro"], "without :ro"),
         (["--clone", "--strategy", "cow", "shell", "."], "contradicts"),
         (["--strategy", "fast", "shell", "."], "none, clone, worktree, cow, copy or auto"),
+        (["--clone", "--name", "a..b", "shell", "."], "git cannot name a remote"),
         (["--ref", "main", "shell", "."], "a ref needs"),
         (["--clone", "--ref=--all", "shell", "."], "no branch, tag or commit '--all'"),
         (["--clone", "shell", ".", ".git:/git"], "after all"),
@@ -157,6 +181,7 @@ def test_wrong_requests(repo):
     ]:
         assert said in repo.fails("create", *args)
     assert (repo.sbx("ls", "-q").stdout, copies(repo)) == ("", [])
+    assert host(repo, "git remote") == ""
     repo.create("demo", "--clone")
     assert "after all" in repo.fails("mount", "demo", ".:/again")
     assert "applies only to a new one" in repo.fails("run", "--strategy", "none")

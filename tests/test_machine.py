@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import PREFIX, Instance, read_until
+from harness import PREFIX, Instance, start_agent
 
 
 def make_deb(box, name, version, mode=0o755):
@@ -263,14 +263,6 @@ def test_settings_for_new_sandboxes(fresh):
     assert fresh.ssh("demo.sbx", script, check=False).stdout == "zsh yes\nmine\nmine\n.bashrc\n"
     fresh.sbx("settings", "set", "sandbox.dotfiles", "~/")
     assert "sandbox.dotfiles" in fresh.fails("create", "--name", "bad", "shell")
-
-
-def start_agent(box, name):
-    env = {"SSH_AUTH_SOCK": str(box.top / name)}
-    read_until(box.start(["ssh-agent", "-D", "-a", box.top / name]).stdout, b"\n")
-    box.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", name, "-f", box.home / name])
-    box.run(["ssh-add", box.home / name], env=env)
-    return env
 
 
 def test_signing_with_the_hosts_agent(fresh):

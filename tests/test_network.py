@@ -7,7 +7,7 @@ import shutil
 import sys
 
 import pytest
-from harness import IS_ROOT, read_until, wait_until
+from harness import read_until, wait_until
 
 DIRECT = "--noproxy '*'"
 ROUTES = pytest.mark.parametrize("route", ["", DIRECT], ids=["proxy", "direct"])
@@ -223,17 +223,10 @@ def test_git_clones_over_https(online):
 
 def test_git_clones_over_ssh_once_its_port_is_allowed(online):
     make_repository(online)
-    for key in (online.project / "id", online.dir / "host"):
-        online.run(["ssh-keygen", "-qt", "ed25519", "-N", "", "-f", key])
-    settings = [f"AuthorizedKeysFile={online.project}/id.pub", "StrictModes=no", "PidFile=none"]
-    sshd = ["/usr/sbin/sshd", "-Def", "/dev/null", "-p2222", "-h", online.dir / "host"]
-    if IS_ROOT:
-        private_run = 'mount -t tmpfs run /run && mkdir /run/sshd && exec "$@"'
-        sshd = ["unshare", "--mount", "sh", "-c", private_run, "sh", *sshd]
-    read_until(online.start([*sshd, *(f"-o{item}" for item in settings)]).stderr, b"listening")
-    user = online.run(["id", "-un"]).stdout.strip()
+    online.run(["ssh-keygen", "-qt", "ed25519", "-N", "", "-f", "id"])
+    forge = online.start_sshd(online.project / "id.pub")
     clone = f"""GIT_SSH_COMMAND="ssh -i $PWD/id -oStrictHostKeyChecking=no" git clone -q \\
-        ssh://{user}@git.test:2222{online.www}/repo.git && cat repo/file || echo failed"""
+        {forge}/repo.git && cat repo/file || echo failed"""
     assert online.inside(clone) == "failed\n"
     online.allow("git.test:2222")
     assert online.inside(clone) == "content\n"

@@ -35,7 +35,7 @@ def test_a_worktree_is_detached_and_unknown_to_the_host(repo):
 
 def test_cow_is_a_live_view_of_everything(repo):
     host(repo, "echo edit >>a; echo key >.env")
-    repo.create("demo", "--strategy", "cow", "--hide", "b.secret")
+    repo.create("demo", "--strategy", "cow")
     host(repo, "echo later >later")
     before = snapshot(repo.project)
     assert inside(repo, "cat a .env later") == "one\nedit\nkey\nlater\n"
@@ -176,6 +176,38 @@ def test_nor_into_a_git_directory_of_another_name(repo, strategy, lead):
     repo.create("demo", "--strategy", strategy)
     inside(repo, "echo x >store/hooks/pre-commit; echo x >a")
     assert repo.sbx("apply", "demo").stdout == "modified  a\n"
+
+
+@pytest.mark.parametrize("strategy", ["cow", "copy"])
+def test_a_hidden_file_is_neither_read_nor_emptied(repo, strategy):
+    host(repo, "echo key | tee .env src/.env")
+    repo.create("demo", "--strategy", strategy, "--hide", ".env")
+    assert inside(repo, "cat .env src/.env; mv src lib 2>/dev/null || true") == ""
+    repo.sbx("stop", "demo")
+    assert inside(repo, "find . -name .env -exec cat {} +") == ""
+    repo.sbx("apply", "demo")
+    assert host(repo, "find . -name .env -exec cat {} +") == "key\nkey\n"
+
+
+@pytest.mark.parametrize("strategy", PRIVATE)
+def test_a_strict_sandbox_can_work(repo, strategy):
+    repo.create("demo", "--strict", "--strategy", strategy)
+    inside(repo, "echo x >a; test ! -e .git || git commit -qam work")
+    assert changes(repo) == {"a": "modified"}
+
+
+def test_a_long_copy_shows_progress(repo):
+    host(repo, "seq 1000 | xargs touch")
+    assert "Copying the workspace" in repo.create("demo", "--strategy", "copy").stderr
+
+
+def test_the_hosts_own_refs_are_not_work(repo):
+    tags = "seq 10001 | sed \"s,.*,$(git rev-parse HEAD) refs/tags/&,\" >.git/packed-refs"
+    host(repo, f"{tags}; echo x >a; git stash -q")
+    repo.create("demo", "--strategy", "cow")
+    inside(repo, "git branch same")
+    assert agreeing(repo, "rm", "demo").returncode == 0
+    assert host(repo, "git for-each-ref refs/sandboxes") == ""
 
 
 def test_a_private_file_stays_private(repo):

@@ -62,6 +62,17 @@ class World(Instance):
     def start(self, argv, env=None, **options):
         return super().start(self.entering(argv, options), env, **options)
 
+    def start_sshd(self, authorized_keys):
+        """Serves git.test:2222, and returns the URL of `www` there."""
+        self.run(["ssh-keygen", "-qt", "ed25519", "-N", "", "-f", self.dir / "host"])
+        settings = [f"AuthorizedKeysFile={authorized_keys}", "StrictModes=no", "PidFile=none"]
+        sshd = ["/usr/sbin/sshd", "-Def", "/dev/null", "-p2222", "-h", self.dir / "host"]
+        if IS_ROOT:
+            private_run = 'mount -t tmpfs run /run && mkdir /run/sshd && exec "$@"'
+            sshd = ["unshare", "--mount", "sh", "-c", private_run, "sh", *sshd]
+        read_until(self.start([*sshd, *(f"-o{item}" for item in settings)]).stderr, b"listening")
+        return f"ssh://{self.run(['id', '-un']).stdout.strip()}@git.test:2222{self.www}"
+
     def allow(self, resources, *flags):
         self.sbx("policy", "allow", "network", *flags, resources)
 

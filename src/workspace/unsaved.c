@@ -9,7 +9,6 @@
 
 #define HEX "0123456789abcdef"
 #define MISSING "missing "
-#define MAX_TIPS 10000
 
 static struct git on_host(const struct origin *origin, const char *how, const struct buffer *input,
 			  struct buffer *output)
@@ -47,8 +46,6 @@ static int check_tips(const struct buffer *tips, struct error *err)
 	bool valid = strlen(buffer_string(tips)) == tips->size;
 
 	strlist_split(&lines, buffer_string(tips), "\n");
-	if (lines.count > MAX_TIPS)
-		return error_set(err, E2BIG, "it has more than %d new refs", MAX_TIPS);
 	strlist_foreach(line, &lines) {
 		size_t digits = strspn(*line, HEX);
 
