@@ -17,6 +17,8 @@ dist_helper_SCRIPTS = src/launch/sbx-dpkg
 nobase_dist_helper_DATA = kits/claude/spec.yaml kits/codex/spec.yaml kits/copilot/spec.yaml \
 	kits/opencode/spec.yaml kits/shell/spec.yaml
 
+EXTRA_DIST = LICENSE README.md CHANGELOG.md bench docs examples setup tests
+
 # A program takes from this archive only what it calls, and links only the libraries for that.
 ARFLAGS = cr
 noinst_LIBRARIES = libsbx.a
@@ -31,6 +33,7 @@ include src/cli/local.am
 include src/proxy/local.am
 include src/kit/local.am
 include src/env/local.am
+include src/man/local.am
 include src/daemon/local.am
 include src/api/local.am
 include src/server/local.am
@@ -41,8 +44,6 @@ include src/image/local.am
 include src/egress/local.am
 include src/wait/local.am
 include tests/unit/local.am
-
-EXTRA_DIST = LICENSE README.md CHANGELOG.md bench docs examples setup tests
 
 # These run the programs as installed, from a staging folder.
 STAGE = $(abs_builddir)/stage

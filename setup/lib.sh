@@ -42,6 +42,7 @@ has_equivalent() {
 	bubblewrap) command -v bwrap ;;
 	iproute2) command -v ip ;;
 	procps) command -v ps ;;
+	man-db) command -v man ;;
 	*) command -v "${1%%-static}" ;;
 	esac >/dev/null 2>&1
 }

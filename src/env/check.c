@@ -32,6 +32,14 @@ static const struct {
 	{ "lifecycle.preRemove", "command" },
 };
 
+const char *env_format_refusal(const char *option)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(refused_options); i++)
+		if (streq(refused_options[i].option, option))
+			return refused_options[i].reason;
+	return NULL;
+}
+
 static int refuse(json_t *node, const char *what, const char *reason, struct error *err)
 {
 	return spec_fail_key(err, node, "%s is not supported: %s", what, reason);
