@@ -87,6 +87,11 @@ def test_a_one_off_clone_keeps_its_commits(repo):
     assert host(repo, "git for-each-ref --format='%(subject)' refs/sandboxes") == "work\n"
 
 
+def test_a_background_job_does_not_keep_a_run_going(repo):
+    result = repo.run(one_off(repo, "sleep 999 & head -c 300000 /dev/zero; exit 5"), check=False)
+    assert (result.returncode, len(result.stdout), leftovers(repo)) == (5, 300000, [])
+
+
 def test_twenty_at_once(repo):
     strategies = ["auto", *PRIVATE] * 4
     script = "echo {} >>a; echo ready; read go; cat a"

@@ -1,9 +1,10 @@
 #include "cli/attach.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <sys/eventfd.h>
 #include <sys/signalfd.h>
+#include <sys/timerfd.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -22,7 +23,7 @@
 
 struct attachment {
 	struct wire init;
-	bool pty;
+	bool pty, is_last;
 	int signals;
 	int terminal; /* Ours, to take the size from, or -1. */
 	struct relay output, error;
@@ -148,14 +149,21 @@ static int relay_streams(struct attachment *attachment, struct streams *streams,
 {
 	/* This thread is never joined: it may be waiting for input when the program ends. */
 	static struct relay input;
-	cleanup_close int exited = attachment->pty ? eventfd(0, EFD_CLOEXEC) : -1;
+	cleanup_close int exited = attachment->pty || attachment->is_last
+					   ? timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC)
+					   : -1;
+	struct itimerspec grace = { .it_value = { !attachment->pty, 1 } };
 	int status;
 
 	input = (struct relay){ STDIN_FILENO, streams->input, -1, .finished = end_input };
 	attachment->output =
 		(struct relay){ streams->output, STDOUT_FILENO, exited, .finished = close_source };
 	attachment->error =
-		(struct relay){ streams->error, STDERR_FILENO, -1, .finished = close_source };
+		(struct relay){ streams->error, STDERR_FILENO, exited, .finished = close_source };
+	if (attachment->is_last) {
+		fcntl(streams->output, F_SETFL, O_NONBLOCK);
+		fcntl(streams->error, F_SETFL, O_NONBLOCK);
+	}
 	if (!pass_input)
 		close_fd(&input.to);
 	if ((pass_input && relay_start(&input, err) < 0) ||
@@ -163,7 +171,7 @@ static int relay_streams(struct attachment *attachment, struct streams *streams,
 	    (!attachment->pty && relay_start(&attachment->error, err) < 0))
 		return -EAGAIN;
 	status = await_exit(attachment, err);
-	eventfd_write(exited, 1);
+	timerfd_settime(exited, 0, &grace, NULL);
 	/* A background job may hold the output open, and Ctrl-C must still end the wait. */
 	if (!attachment->pty)
 		sigprocmask(SIG_UNBLOCK, taken, NULL);
@@ -207,7 +215,8 @@ static void record_command(const char *name, const struct spawn_request *spawn)
 		event_command(&source, whole, settings_bool(&settings, SETTING_COMMAND_ARGUMENTS));
 }
 
-int attach_run(const char *name, struct spawn_request *spawn, bool pass_input, struct error *err)
+static int run(const char *name, struct spawn_request *spawn, bool pass_input, bool is_last,
+	       struct error *err)
 {
 	static struct attachment attachment;
 	static struct terminal_keys keys;
@@ -216,7 +225,9 @@ int attach_run(const char *name, struct spawn_request *spawn, bool pass_input, s
 	sigset_t taken, before;
 	int result;
 
-	attachment = (struct attachment){ .init = WIRE_CLOSED, .pty = spawn->pty, .terminal = -1 };
+	attachment = (struct attachment){
+		.init = WIRE_CLOSED, .pty = spawn->pty, .is_last = is_last, .terminal = -1
+	};
 	if ((result = control_attach(name, &attachment.init, &lease, err)) < 0)
 		return result;
 	record_command(name, spawn);
@@ -236,4 +247,14 @@ int attach_run(const char *name, struct spawn_request *spawn, bool pass_input, s
 	wire_close(&attachment.init);
 	work_show_reports(name);
 	return result;
+}
+
+int attach_run(const char *name, struct spawn_request *spawn, bool pass_input, struct error *err)
+{
+	return run(name, spawn, pass_input, false, err);
+}
+
+int attach_run_last(const char *name, struct spawn_request *spawn, struct error *err)
+{
+	return run(name, spawn, true, true, err);
 }

@@ -162,7 +162,8 @@ static int attach(const struct args *args, size_t own_operands, const struct san
 		strlist_add(&spawn.arguments, args->operands.items[i]);
 	result = variables_from_args(args, &spawn.env, err);
 	if (result == 0)
-		result = attach_run(sandbox->name, &spawn, true, err);
+		result = args_has(args, "rm") ? attach_run_last(sandbox->name, &spawn, err)
+					      : attach_run(sandbox->name, &spawn, true, err);
 	spawn_request_free(&spawn);
 	return result;
 }

@@ -114,7 +114,7 @@ static int save(const struct sandbox *sandbox, bool force, struct error *err)
 	if (refs.count > 0)
 		output_note("Saved the commits of '%s' as:", sandbox->name);
 	work_list(&refs);
-	if (result == 0 && force)
+	if (result == 0 && force && !sandbox->temporary)
 		result = unsaved_find_files(sandbox, &dropped, err);
 	if (result == 0 && dropped.count > 0) {
 		output_note("Dropped with '%s':", sandbox->name);
