@@ -31,6 +31,7 @@ def test_a_clone_is_on_the_hosts_branch_and_cannot_change_the_host(repo):
     assert snapshot(repo.project) == before
     assert host(repo, "git branch --format='%(refname:short)'") == "main\ntopic\n"
     assert repo.json("inspect", "demo")["strategy"] == "clone"
+    assert f"{repo.project} (clone)" in repo.sbx("ls").stdout
 
 
 def test_forge_remotes_are_copied_without_credentials(repo):
@@ -186,6 +187,7 @@ def test_wrong_requests(repo):
     assert "after all" in repo.fails("mount", "demo", ".:/again")
     assert "applies only to a new one" in repo.fails("run", "--strategy", "none")
     assert "here, write: demo" in repo.fails("exec", "demo.sbx", "true", status=125)
+    assert "here, write: demo" in repo.fails("stop", "demo.sbx")
 
 
 @pytest.mark.parametrize(
@@ -202,6 +204,7 @@ def test_wrong_requests(repo):
         ("git init -q own", "a repository of its own: own/.git"),
         ("git worktree add -q ~/w; echo x >>~/w/a", "/home/agent/w"),
         ("echo x >>a; rm -rf .git", "modified: a"),
+        ("mkdir shut; touch shut/new; chmod 0 shut", "shut/"),
         (f"{COMMIT}; echo broken >.git/HEAD", "cannot tell"),
     ],
 )

@@ -196,6 +196,22 @@ def test_a_strict_sandbox_can_work(repo, strategy):
     assert changes(repo) == {"a": "modified"}
 
 
+def test_an_edit_that_keeps_size_and_time_is_seen(private):
+    inside(private, "touch -r a ~/time; echo eno >a; touch -r ~/time a")
+    assert changes(private) == {"a": "modified"}
+
+
+@pytest.mark.root
+@pytest.mark.parametrize("strategy", PRIVATE)
+def test_what_root_brings_back_belongs_to_the_folders_owner(repo, strategy):
+    host(repo, "chown -R 4321:4321 .")
+    repo.create("demo", "--strategy", strategy)
+    inside(repo, "mkdir new; echo x | tee a new/file; test ! -e .git || git commit -qam work")
+    repo.sbx("apply", "demo")
+    repo.sbx("rm", "--force", "demo")
+    assert host(repo, "cat new/file; find . ! -user 4321") == "x\n"
+
+
 def test_a_long_copy_shows_progress(repo):
     host(repo, "seq 1000 | xargs touch")
     assert "Copying the workspace" in repo.create("demo", "--strategy", "copy").stderr

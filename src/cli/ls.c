@@ -4,6 +4,15 @@
 #include "cli/output.h"
 #include "config/dirs.h"
 
+static char *describe_workspace(const struct sandbox *sandbox)
+{
+	if (sandbox->workspace_count == 0)
+		return xstrdup("-");
+	if (sandbox->strategy == STRATEGY_NONE)
+		return xstrdup(sandbox->workspaces[0].source);
+	return xprintf("%s (%s)", sandbox->workspaces[0].source, strategy_names[sandbox->strategy]);
+}
+
 static int run(const struct args *args, struct error *err)
 {
 	cleanup_strlist struct strlist names = { 0 };
@@ -21,6 +30,7 @@ static int run(const struct args *args, struct error *err)
 	strlist_foreach(name, &names) {
 		cleanup_sandbox struct sandbox sandbox = { 0 };
 		cleanup_free char *ports = NULL;
+		cleanup_free char *workspace = NULL;
 
 		result = sandbox_load(*name, &sandbox, err);
 		if (result < 0 && result != -ENOENT)
@@ -32,13 +42,12 @@ static int run(const struct args *args, struct error *err)
 			continue;
 		}
 		ports = describe_ports(&sandbox);
+		workspace = describe_workspace(&sandbox);
 		if (format == FORMAT_JSON)
 			json_array_append_new(list, describe_sandbox(&sandbox));
 		else
 			table_add(&table, sandbox.name, sandbox.agent, describe_status(&sandbox),
-				  ports,
-				  sandbox.workspace_count > 0 ? sandbox.workspaces[0].source : "-",
-				  sandbox.created_at, NULL);
+				  ports, workspace, sandbox.created_at, NULL);
 	}
 	if (format == FORMAT_JSON)
 		output_json(json_incref(list));

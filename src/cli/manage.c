@@ -93,12 +93,16 @@ int manage_edit(const char *name, struct sandbox *sandbox, struct error *err)
 int manage_check_exists(const char *name, struct error *err)
 {
 	cleanup_free char *dir = sandbox_path(name, "");
+	int result;
 
 	if (name_check(name, err) < 0)
 		return -EINVAL;
 	if (access(dir, F_OK) == 0)
 		return 0;
-	return error_remedy(err, sandbox_not_found(name, err), "sbx ls lists the sandboxes");
+	result = sandbox_not_found(name, err);
+	return text_ends_with(name, ".sbx")
+		       ? result
+		       : error_remedy(err, result, "sbx ls lists the sandboxes");
 }
 
 char *manage_host_name(const char *name)
