@@ -221,7 +221,7 @@ static int run(const char *name, struct spawn_request *spawn, bool pass_input, b
 	static struct attachment attachment;
 	static struct terminal_keys keys;
 	cleanup_close int lease = -1;
-	struct streams streams;
+	struct streams streams = { -1, -1, -1 };
 	sigset_t taken, before;
 	int result;
 

@@ -12,8 +12,7 @@
  * terminal's size, keys and TERM. Without `pass_input`, the program reads EOF.
  */
 int attach_run(const char *name, struct spawn_request *spawn, bool pass_input, struct error *err);
-/* The same in a sandbox that is about to go: background jobs get only a second to end the output.
- */
+/* The same in a sandbox that is about to go: background jobs get a second to end the output. */
 int attach_run_last(const char *name, struct spawn_request *spawn, struct error *err);
 
 /* For callers that use the streams themselves: starts the program, and waits for its status. */

@@ -9,8 +9,7 @@
 #include "cli/work.h"
 #include "workspace/apply.h"
 
-/* As for git, a PATH is relative to where we are, if that is in the workspace, or else to its top.
- */
+/* A PATH is relative to where we are, if that is in the workspace, or else to its top. */
 static int read_paths(const struct args *args, const struct sandbox *sandbox, struct strlist *only,
 		      struct error *err)
 {

@@ -1,7 +1,6 @@
 /*
  * A sandbox's warden is a process on the host that keeps its guard up. When the host replaces a
- * file, as git does its config, the kernel drops what was mounted on it; the warden mounts it
- * again.
+ * file, as git does its config, the kernel drops what was mounted on it; the warden restores it.
  */
 #pragma once
 

@@ -28,8 +28,7 @@ static void add_private(const struct sandbox *sandbox, struct plan *plan)
 		lend_part(sandbox, PRIVATE_SOURCE, plan);
 }
 
-/* A link that lay in a mount would be made on the host, and one above a mount would be in its way.
- */
+/* A link in a mount would be made on the host, and one above a mount would be in its way. */
 static void add_alias(const struct sandbox *sandbox, const struct workspace *workspace,
 		      struct plan *plan)
 {

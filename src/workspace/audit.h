@@ -11,6 +11,5 @@
 
 /* Takes a git directory as it is now for the user's own doing. `known` is a JSON object. */
 void audit_accept(json_t *known, const char *git_dir);
-/* Adds each setting or hook that is new since, and could make git run a program; then accepts it.
- */
+/* Adds each new setting or hook that could make git run a program, and accepts it. */
 void audit_check(json_t *known, const char *git_dir, struct strlist *news);

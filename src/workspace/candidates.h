@@ -1,5 +1,4 @@
-/* For changes.c: the paths that a sandbox may have changed, found as cheaply as each strategy can.
- */
+/* For changes.c: the paths that a sandbox may have changed, found as cheaply as can be. */
 #pragma once
 
 #include "workspace/changes.h"

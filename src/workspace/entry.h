@@ -12,8 +12,7 @@ struct entry {
 	struct stat status;
 };
 
-/* A path that is missing, or that a file or link is in the way of, gives one that does not exist.
- */
+/* A path that is missing, or has a file or link in its way, gives one that does not exist. */
 int entry_find(int root, const char *path, struct entry *entry, struct error *err);
 /* Of the modes, only `mode_bits` count. Returns 1 if they are the same, or 0. */
 int entry_equal(const struct entry *a, const struct entry *b, mode_t mode_bits, struct error *err);

@@ -1,5 +1,4 @@
-/* Reads which paths a git index tracks. Git itself must not run on files that a sandbox can write.
- */
+/* Reads which paths a git index tracks, without running git on what a sandbox can write. */
 #pragma once
 
 #include "base/error.h"

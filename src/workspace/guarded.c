@@ -50,8 +50,7 @@ static mode_t mode_of(const char *dir, const char *name)
 	return fd >= 0 && fstat(fd, &status) == 0 ? status.st_mode : 0;
 }
 
-/* Returns whether the sandbox can write there. It may have locked us out, to keep us from looking.
- */
+/* Returns whether the sandbox can write there. It may have locked us out, so we unlock it. */
 static bool watch(struct search *search, const char *dir)
 {
 	cleanup_free char *parent = path_parent(dir);
@@ -217,8 +216,7 @@ static void guard_worktree_config(struct search *search, const char *common, con
 		undo(search, dir, "config.worktree");
 }
 
-/* The worktrees that the sandbox cannot see are none of its business, nor `git worktree prune`'s.
- */
+/* A worktree that the sandbox cannot see is protected whole, or its git would prune it. */
 static void guard_worktree(struct search *search, const char *dir)
 {
 	cleanup_free char *dot_git = repo_read_path(dir, "gitdir", "");
@@ -246,8 +244,7 @@ static void guard_named(struct search *search, const char *dir, const char *key,
 		cleanup_free char *expanded = dirs_expand_home(*value);
 		cleanup_free char *path = repo_join(base, expanded);
 
-		/* Git shows changes to hooks that are tracked, and must be able to check them out.
-		 */
+		/* Git shows changes to tracked hooks, and must be able to check them out. */
 		if (!S_ISDIR(mode_of(path, ".")) || mode_of(path, ".gitignore") != 0 ||
 		    path_contains(dir, path))
 			if (!path_contains(path, dir))
