@@ -196,6 +196,31 @@ def test_each_source_of_a_secret_is_run_on_the_host_when_it_should_be(world):
     ]
 
 
+def test_a_secrets_command_keeps_the_variables_that_it_needs_and_no_others(world):
+    world.allow("api.test")
+    write_script(world.root / "bin" / "op", "echo $OP_TOKEN-$NAMED-$NAME-$OPEN")
+    world.env["PATH"] += f":{world.root}/bin"
+    write(
+        world,
+        """secrets:
+  a: {ref: "op://vault/item", refresh: on-demand}
+  b: {command: 'echo ${NAMED}; op >~/notes', refresh: on-demand}
+bindings: {a: &hosts {apiKey: {domains: [api.test]}}, b: *hosts}
+""",
+    )
+    variables = {"OP_TOKEN": KEY, "NAMED": "named", "NAME": "no", "OPEN": "no"}
+    world.env.update(variables)
+    plan = world.sbx("env", "create", "-f").stderr
+    assert "OP_TOKEN" in plan and KEY not in plan
+    for name in variables:
+        del world.env[name]
+    world.sbx("stop", "demo")
+    world.curl('-H "X-Key: $A_API_KEY" -H "X-Token: $B_API_KEY" https://api.test/')
+    assert world.seen("x-key") + world.seen("x-token") == [f"{KEY}---", "named"]
+    assert notes(world) == ["-named--"]
+    assert world.run(["grep", "-rlF", KEY, world.state], check=False).stdout == ""
+
+
 def test_a_template_is_pulled_with_the_registrys_log_in(world):
     image, served = world.dir / "image", world.www / "v2" / "app"
     write_image(image, [busybox(("marker", b"image\n"))], [])

@@ -205,13 +205,20 @@ static void read_back(int fd, struct buffer *text)
 int process_capture(char *const *argv, int timeout_ms, struct buffer *output, struct buffer *errors,
 		    struct error *err)
 {
+	return process_capture_with(argv, NULL, timeout_ms, output, errors, err);
+}
+
+int process_capture_with(char *const *argv, char *const *env, int timeout_ms, struct buffer *output,
+			 struct buffer *errors, struct error *err)
+{
 	cleanup_close int output_fd = memfd_create("output", MFD_CLOEXEC);
 	cleanup_close int errors_fd = memfd_create("errors", MFD_CLOEXEC);
 	cleanup_close int pidfd = -1;
 	bool ended;
 	pid_t pid;
 	int result = process_spawn(
-		&(struct process_options){ .argv = argv, .stdio = { -1, output_fd, errors_fd } },
+		&(struct process_options){
+			.argv = argv, .env = env, .stdio = { -1, output_fd, errors_fd } },
 		&pid, err);
 
 	if (result < 0)

@@ -43,3 +43,6 @@ int process_end(int pidfd, int grace_ms, struct error *err);
 /* Runs a program to its end, or kills it at the timeout. Returns its exit status. */
 int process_capture(char *const *argv, int timeout_ms, struct buffer *output, struct buffer *errors,
 		    struct error *err);
+/* The same with these variables alone. Unlike arguments, other users cannot read them. */
+int process_capture_with(char *const *argv, char *const *env, int timeout_ms, struct buffer *output,
+			 struct buffer *errors, struct error *err);

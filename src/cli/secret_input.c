@@ -29,7 +29,7 @@ static int read_value(const struct args *args, char **value, struct error *err)
 	return result < 0 ? result : secrets_check_value(*value, err);
 }
 
-static int seal(const char *plain, json_t *secret, struct error *err)
+static int seal(const char *plain, json_t *secret, const char *member, struct error *err)
 {
 	cleanup_invocation struct invocation egress = invocation_of("sbx-egress");
 	cleanup_close int input = memfd_create("secret", MFD_CLOEXEC);
@@ -43,7 +43,7 @@ static int seal(const char *plain, json_t *secret, struct error *err)
 	options = invocation_options(&egress, STDERR_FILENO);
 	options.stdio[0] = input;
 	if ((result = helper_run(options, -1, &done, err)) == 0)
-		json_object_set_new(secret, "sealed",
+		json_object_set_new(secret, member,
 				    json_string(message_string(&done, SECRETS_FIELD_SEALED)));
 	return result;
 }
@@ -60,7 +60,18 @@ int secret_input_seal(const char *plain, const char *refresh, json_t *secret, st
 			refresh);
 	if (refresh != NULL)
 		json_object_set_new(secret, "refresh", json_integer(milliseconds / 1000));
-	return seal(plain, secret, err);
+	return seal(plain, secret, "sealed", err);
+}
+
+int secret_input_inherit(const json_t *variables, json_t *secret, struct error *err)
+{
+	cleanup_free char *text = json_dumps(variables, JSON_COMPACT);
+
+	if (strlen(text) > SECRETS_MAX_VALUE)
+		return error_set(err, E2BIG,
+				 "the variables of a secret's command have at most %zu KiB",
+				 SECRETS_MAX_VALUE / KIB);
+	return json_array_size(variables) > 0 ? seal(text, secret, "inherited", err) : 0;
 }
 
 int secret_input_read(const struct args *args, json_t *secret, struct error *err)
@@ -72,10 +83,11 @@ int secret_input_read(const struct args *args, json_t *secret, struct error *err
 	if (command == NULL && refresh != NULL)
 		return error_set(err, EINVAL, "--refresh goes with --command");
 	if (command == NULL)
-		return (result = read_value(args, &value, err)) < 0 ? result
-								    : seal(value, secret, err);
+		return (result = read_value(args, &value, err)) < 0
+			       ? result
+			       : seal(value, secret, "sealed", err);
 	/* It is run once now, so that a mistake shows here and not in an agent. */
-	if ((result = secrets_run_command(command, &value, err)) < 0)
+	if ((result = secrets_run_command(command, NULL, &value, err)) < 0)
 		return result;
 	return secret_input_seal(command, refresh != NULL ? refresh : SECRET_INPUT_REFRESH, secret,
 				 err);

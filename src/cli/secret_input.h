@@ -24,3 +24,5 @@
 int secret_input_read(const struct args *args, json_t *secret, struct error *err);
 /* The same from a value or, with `refresh`, from a command, which it does not run. */
 int secret_input_seal(const char *plain, const char *refresh, json_t *secret, struct error *err);
+/* Keeps an array of NAME=VALUE items for the later runs of a secret's command. */
+int secret_input_inherit(const json_t *variables, json_t *secret, struct error *err);

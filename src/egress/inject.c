@@ -59,10 +59,24 @@ bool inject_applies(json_t *secrets, const char *host, int port)
 	return false;
 }
 
+static int run_command(const json_t *secret, const char *command, char **value, struct error *err)
+{
+	const char *sealed = text_of(secret, "inherited");
+	cleanup_wipe char *text = NULL;
+	json_auto_t *inherited = NULL;
+	int result = sealed != NULL ? seal_open(sealed, &text, err) : 0;
+
+	if (result < 0)
+		return result;
+	inherited = text != NULL ? json_loads(text, 0, NULL) : NULL;
+	return secrets_run_command(command, inherited, value, err);
+}
+
 /* One command runs at a time, so a burst of requests runs it once. */
-static int run_or_recall(const char *sealed, const char *command, int64_t refresh_s, char **value,
+static int run_or_recall(const json_t *secret, const char *command, int64_t refresh_s, char **value,
 			 struct error *err)
 {
+	const char *sealed = text_of(secret, "sealed");
 	static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 	static json_t *outputs;
 	const json_t *kept;
@@ -73,7 +87,7 @@ static int run_or_recall(const char *sealed, const char *command, int64_t refres
 	kept = json_object_get(outputs, sealed);
 	if (clock_ms() < json_integer_value(json_object_get(kept, "until"))) {
 		*value = xstrdup(text_of(kept, "value"));
-	} else if ((result = secrets_run_command(command, value, err)) == 0) {
+	} else if ((result = run_command(secret, command, value, err)) == 0) {
 		json_int_t until = clock_ms() + refresh_s * 1000;
 
 		json_object_set_new(outputs, sealed,
@@ -98,7 +112,7 @@ static int value_of(const char *name, const json_t *secret, char **value, struct
 		seal_open(sealed != NULL ? sealed : "", refresh != NULL ? &command : value, err);
 
 	if (result == 0 && refresh != NULL)
-		result = run_or_recall(sealed, command, json_integer_value(refresh), value, err);
+		result = run_or_recall(secret, command, json_integer_value(refresh), value, err);
 	return result < 0 ? error_prefix(err, -EIO, "cannot use the secret %s", name) : 0;
 }
 

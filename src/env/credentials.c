@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "cli/secret_input.h"
 #include "env/helpers.h"
+#include "env/inherited.h"
 #include "policy/service.h"
 #include "sandbox/scoped.h"
 #include "sandbox/secrets.h"
@@ -33,13 +34,24 @@ static char *command_of(const json_t *source)
 static int resolve(json_t *source, char **value, struct error *err)
 {
 	cleanup_free char *command = command_of(source);
+	json_auto_t *inherited = command != NULL ? env_inherited_by(command) : NULL;
 	int result;
 
 	if (command != NULL)
-		result = secrets_run_command(command, value, err);
+		result = secrets_run_command(command, inherited, value, err);
 	else
 		result = secrets_check_value(*value = xstrdup(spec_text(source, "value")), err);
 	return result < 0 ? spec_locate(err, result, source) : 0;
+}
+
+static void plan_inherited(struct env_plan *plan, const char *source_key, const char *command)
+{
+	json_auto_t *inherited = env_inherited_by(command);
+	cleanup_free char *names = env_inherited_names(inherited);
+	cleanup_free char *key = xprintf("%s.variables", source_key);
+
+	if (plan->request->creating && names[0] != '\0')
+		env_plan_add(plan, ENV_FOLLOWS, key, "its command gets your %s", names);
 }
 
 static int plan_source(struct env_plan *plan, const char *key, json_t *source, bool once,
@@ -63,6 +75,7 @@ static int plan_source(struct env_plan *plan, const char *key, json_t *source, b
 		     once || spec_is_true(source, "snapshot")
 			     ? "never"
 			     : spec_text_or(source, "refresh", SECRET_INPUT_REFRESH));
+	plan_inherited(plan, key, command);
 	env_helpers_add_script(plan, key, command, NULL);
 	return 0;
 }
@@ -194,14 +207,17 @@ static int seal(json_t *source, json_t *secret, struct error *err)
 {
 	cleanup_free char *command = command_of(source);
 	cleanup_free char *value = NULL;
-	bool is_kept = command == NULL || spec_is_true(source, "snapshot");
+	json_auto_t *inherited = NULL;
 	int result = spec_is_true(source, "noVerify") ? 0 : resolve(source, &value, err);
 
 	if (result < 0)
 		return result;
-	return secret_input_seal(is_kept ? value : command,
-				 is_kept ? NULL
-					 : spec_text_or(source, "refresh", SECRET_INPUT_REFRESH),
+	if (command == NULL || spec_is_true(source, "snapshot"))
+		return secret_input_seal(value, NULL, secret, err);
+	inherited = env_inherited_by(command);
+	if ((result = secret_input_inherit(inherited, secret, err)) < 0)
+		return spec_locate(err, result, source);
+	return secret_input_seal(command, spec_text_or(source, "refresh", SECRET_INPUT_REFRESH),
 				 secret, err);
 }
 
@@ -240,6 +256,27 @@ static int change_bindings(const json_t *spec, void (*change)(const json_t *spec
 	return scoped_save(NULL, SECRETS_FILE, global, err);
 }
 
+/* Two secrets for one host, such as an API key and an application key, must not look alike. */
+static void tell_apart(const json_t *spec, json_t *secrets)
+{
+	json_auto_t *taken = json_object();
+	json_t *secret, *domain;
+	const char *service;
+	size_t i;
+
+	json_object_foreach(secrets, service, secret) {
+		const json_t *binding = json_object_get(spec_get(spec, "bindings"), service);
+
+		json_array_foreach(spec_get(binding, "apiKey.domains"), i, domain) {
+			if (json_object_get(taken, json_string_value(domain)) != NULL)
+				json_object_set_new(
+					secret, "placeholder",
+					json_sprintf(SERVICE_PLACEHOLDER "-%s", service));
+			json_object_set_new(taken, json_string_value(domain), json_true());
+		}
+	}
+}
+
 int env_credentials_provision(const struct environment *environment, struct error *err)
 {
 	const json_t *spec = environment->spec;
@@ -253,6 +290,7 @@ int env_credentials_provision(const struct environment *environment, struct erro
 	json_object_foreach(spec_get(spec, "secrets"), service, source)
 		if ((result = seal(source, scoped_member(secrets, service), err)) < 0)
 			return result;
+	tell_apart(spec, secrets);
 	return (result = save_own(environment, secrets, err)) < 0
 		       ? result
 		       : change_bindings(spec, bind_all, err);

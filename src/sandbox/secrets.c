@@ -1,5 +1,6 @@
 #include "sandbox/secrets.h"
 
+#include "base/document.h"
 #include "base/process.h"
 #include "base/text.h"
 #include "config/dirs.h"
@@ -200,27 +201,30 @@ int secrets_check_value(char *value, struct error *err)
 }
 
 /* Nothing that it prints is reported, since that could be the secret. */
-int secrets_run_command(const char *command, char **value, struct error *err)
+int secrets_run_command(const char *command, const json_t *inherited, char **value,
+			struct error *err)
 {
 	cleanup_scratch struct scratch dir = SCRATCH_NONE;
 	cleanup_strlist struct strlist writable = { 0 };
-	cleanup_free char *assignment = NULL;
-	cleanup_free char *home = xprintf("HOME=%s", dirs_home());
+	cleanup_strlist struct strlist env = { 0 };
 	cleanup_buffer struct buffer output = { 0 };
 	cleanup_buffer struct buffer errors = { 0 };
 	int result = scratch_make(&dir, err);
 
 	sandboxes_writable_dirs(&writable);
-	assignment = host_env_search_path(&writable);
+	strlist_take(&env, host_env_search_path(&writable));
+	strlist_take(&env, xprintf("HOME=%s", dirs_home()));
+	document_to_strings(inherited, &env);
 	if (result == 0)
-		result = process_capture((char *[]){ "env", "-i", "-C", dir.path, assignment, home,
-						     "/bin/sh", "-c", (char *)command, NULL },
-					 COMMAND_TIMEOUT_MS, &output, &errors, err);
+		result = process_capture_with(
+			(char *[]){ "env", "-C", dir.path, "/bin/sh", "-c", (char *)command, NULL },
+			env.items, COMMAND_TIMEOUT_MS, &output, &errors, err);
 	*value = buffer_take(&output);
 	if (result > 0)
 		return error_remedy(
 			err,
 			error_set(err, EIO, "the secret's command failed, with status %d", result),
-			"it runs with only PATH and HOME set; try it by hand");
+			"it runs in an empty folder, with few variables but PATH and HOME; try it "
+			"by hand");
 	return result < 0 ? result : secrets_check_value(*value, err);
 }

@@ -22,6 +22,7 @@
  * The secrets in force for a sandbox, whose own win, by name. Each is an object:
  *   sealed       the value, or the command that prints it
  *   refresh      for a command, how many seconds its output is kept
+ *   inherited    for a command, a sealed JSON array of the NAME=VALUE items that it gets, if any
  *   placeholder  what the sandbox has in its place
  *   variables    where it has that
  *   targets      [{host, header, format, username}]: where the value may go. Without a header it
@@ -50,7 +51,11 @@ bool secrets_is_variable(const char *name);
 int secrets_add_target(json_t *secret, const char *host, const char *header, const char *format,
 		       const char *username, struct error *err);
 
-/* Runs a secret's command in a throw-away directory. Its output, allocated, is in *value. */
-int secrets_run_command(const char *command, char **value, struct error *err);
+/*
+ * Runs a secret's command in a throw-away directory, with PATH, HOME and the NAME=VALUE items of
+ * `inherited`, which may be NULL. Its output, allocated, is in *value.
+ */
+int secrets_run_command(const char *command, const json_t *inherited, char **value,
+			struct error *err);
 /* Trims a final newline, and fails unless the rest can go in a header. */
 int secrets_check_value(char *value, struct error *err);
