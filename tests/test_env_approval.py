@@ -2,6 +2,7 @@
 
 import os
 import signal
+from hashlib import sha256
 
 import pytest
 from env_files import ask, at_terminal, marked, names, notes, write, write_script
@@ -60,6 +61,7 @@ def test_plan_shows_every_effect_and_changes_nothing(fresh):
         "+ kits.extra.permissions.network.allow[0]: kit.test",
         "+ mcp.web: allows the network to reach mcp.test:443, for https://mcp.test/mcp",
         f"+ mcp.local.program: {os.path.realpath('/bin/sh')}",
+        "+ secrets.plain: a hidden value, sha256:" + sha256(b"made-up-literal").hexdigest()[:16],
         "+ secrets.plain.hosts: the file's secret goes to api.test",
         "+ secrets.openai.hosts: your stored secret goes to api.openai.com, other.test",
     ]:

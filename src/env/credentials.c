@@ -1,7 +1,7 @@
 #include "env/credentials.h"
 
 #include <ctype.h>
-#include <resolv.h>
+#include <sodium.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -15,6 +15,7 @@
 #include "sandbox/secrets.h"
 
 #define AUTH_FILE_VARIABLE "REGISTRY_AUTH_FILE"
+#define SHOWN_DIGEST_BYTES 8
 
 /* The shell command that prints a source's value, allocated, or NULL if that is written out. */
 static char *command_of(const json_t *source)
@@ -44,6 +45,16 @@ static int resolve(json_t *source, char **value, struct error *err)
 	return result < 0 ? spec_locate(err, result, source) : 0;
 }
 
+static void plan_digest(struct env_plan *plan, const char *key, const char *value)
+{
+	unsigned char digest[crypto_hash_sha256_BYTES];
+	char hex[2 * SHOWN_DIGEST_BYTES + 1];
+
+	crypto_hash_sha256(digest, (const unsigned char *)value, strlen(value));
+	env_plan_add(plan, ENV_FIXED, key, "a hidden value, sha256:%s",
+		     sodium_bin2hex(hex, sizeof(hex), digest, SHOWN_DIGEST_BYTES));
+}
+
 static void plan_inherited(struct env_plan *plan, const char *source_key, const char *command)
 {
 	json_auto_t *inherited = env_inherited_by(command);
@@ -64,9 +75,7 @@ static int plan_source(struct env_plan *plan, const char *key, json_t *source, b
 	if (command == NULL) {
 		if (resolve(source, &value, err) < 0)
 			return -EINVAL;
-		/* Enough to notice a change, and too little to tell the value. */
-		env_plan_add(plan, ENV_FIXED, key, "a hidden value, with the checksum %04x",
-			     (unsigned)(text_hash(value) % 0xfff1));
+		plan_digest(plan, key, value);
 		return 0;
 	}
 	env_plan_add(plan, ENV_FIXED | (plan->request->creating ? ENV_RUNS : 0), key, "%s",
@@ -315,7 +324,8 @@ static int add_log_in(const char *host, const json_t *entry, json_t *auths, stru
 		return result;
 	/* Registries that take a token want some name beside it. */
 	pair = xprintf("%s:%s", user != NULL ? user : "token", secret);
-	b64_ntop((const unsigned char *)pair, strlen(pair), encoded, sizeof(encoded));
+	sodium_bin2base64(encoded, sizeof(encoded), (const unsigned char *)pair, strlen(pair),
+			  sodium_base64_VARIANT_ORIGINAL);
 	return json_object_set_new(auths, host, json_pack("{s:s}", "auth", encoded));
 }
 
