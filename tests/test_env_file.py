@@ -66,6 +66,8 @@ MISTAKES = [
     ("ports: 80", 8, "ports must be a list"),
     ('workspace: " "', 12, "workspace must be filled in"),
     ("workspace: {path: ., clone: maybe}", 29, "workspace.clone must be true or false"),
+    ("workspace: null", 12, "workspace needs a value"),
+    ("workspace:", 11, "workspace must be filled in"),
     ("env: {A: [1]}", 10, "env.A must be a single value"),
     ("env: {A B: 1}", 7, "each key of env must be a variable's name"),
     ("mounts: {data: .}", 10, "each key of mounts must be an absolute path"),
@@ -145,6 +147,37 @@ def test_values_keep_their_spelling(shared):
     values = ["1.10", "no", "007", "1e3", "0x1F", "True", "2024-01-02", "12:30", "$HOME", "${A}"]
     write(shared, "env:\n" + "".join(f"  V{i}: {value}\n" for i, value in enumerate(values)))
     assert list(show(shared)["env"].values()) == values
+
+
+def test_null_leaves_a_key_out_even_if_it_comes_from_an_argument(shared):
+    ports = "ports:\n- sandbox: 80\n  host: ${{ env.args.port }}\n"
+    options = "sandboxOptions: {template: ~, memory: null}\n"
+    write(shared, 'args: {port: {default: ""}}\nenv: {A: null}\n' + ports + options)
+    shown = show(shared)
+    assert (shown["ports"], shown["sandboxOptions"]) == ([{"sandbox": "80"}], {})
+    assert shown["env"] == {"A": "null"}
+
+
+@pytest.mark.parametrize(
+    "pattern, good, bad",
+    [
+        (".{2}", "éü", "é"),
+        ("[äö]", "ö", "ü"),
+        (r"\w[\w-]+", "a_-", "aé"),
+        (r"\A(?P<major>\d+)\.(?<minor>\d+?)\z", "1.10", "1."),
+    ],
+)
+def test_a_pattern_means_what_it_does_in_re2(shared, pattern, good, bad):
+    write(shared, f"args: {{a: {{default: '{good}', pattern: '{pattern}'}}}}\n")
+    show(shared)
+    assert "must match" in shared.fails("env", "show", f"--env-arg=a={bad}")
+
+
+def test_what_would_not_be_found_is_explained(shared):
+    write(shared, "mcp: {servers: [{name: a, command: sh, args: [./server]}]}\n")
+    assert "so ./server is not the project's" in shared.sbx("env", "plan").stdout
+    write(shared, "kits: [registry.test/team/kit:1]\n")
+    assert "registries and zip files are not supported" in shared.fails("env", "plan")
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n"], ids=["lf", "crlf"])

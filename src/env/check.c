@@ -139,10 +139,10 @@ static int check_variables(json_t *variables, struct error *err)
 	return 0;
 }
 
-/* False, or an empty list, asks for nothing. */
+/* False, or an empty text or list, asks for nothing. */
 static bool asks_for_something(const json_t *value)
 {
-	bool set = true;
+	bool set = json_string_length(value) > 0;
 
 	if (!json_is_string(value))
 		return json_array_size(value) > 0;

@@ -23,6 +23,9 @@ static int plan_mount(struct env_plan *plan, const char *key, json_t *path, cons
 	if (request->creating && (!env_plan_may_wait(plan) || access(named, F_OK) == 0)) {
 		int result = recipe_add_path(sandbox, named, target, read_only, err);
 
+		if (result == -ENOENT)
+			error_remedy(err, result,
+				     "create it, or correct the path, which starts at that file");
 		if (result < 0)
 			return spec_locate(err, result, path);
 	} else {

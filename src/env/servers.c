@@ -63,6 +63,23 @@ static int find_program(const char *command, char **found, char **program, struc
 		       : error_set(err, EILSEQ, "the path of %s is not printable", command);
 }
 
+static void warn_of_relative_paths(struct env_plan *plan, const char *key, const json_t *args)
+{
+	const json_t *item;
+	size_t i;
+
+	json_array_foreach(args, i, item) {
+		const char *word = json_string_value(item);
+
+		if (streq(word, ".") || text_after(word, "./") != NULL ||
+		    text_after(word, "../") != NULL)
+			strlist_take(&plan->warnings,
+				     xprintf("%s starts in an empty folder, so %s is not the "
+					     "project's: start it with ${{ env.fileDir }}/",
+					     key, word));
+	}
+}
+
 static int plan_command(struct env_plan *plan, const char *key, json_t *entry, struct error *err)
 {
 	const char *command = spec_text(entry, "command");
@@ -84,6 +101,7 @@ static int plan_command(struct env_plan *plan, const char *key, json_t *entry, s
 		     program != NULL ? program : "not there yet; it will need a second approval");
 	if (skip)
 		return 0;
+	warn_of_relative_paths(plan, key, spec_get(entry, "args"));
 	env_helpers_add_argv(plan, key, argv);
 	return json_object_set_new(plan->servers, spec_text(entry, "name"),
 				   json_pack("{s:O, s:s*}", "argv", argv, "program", program));

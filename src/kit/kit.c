@@ -123,7 +123,8 @@ int kit_open(const char *source, struct kit *kit, struct error *err)
 	if (result == 0 && (result = read_kit(kit, err)) == -ENOENT)
 		return error_remedy(
 			err, result,
-			"a kit is a directory with a spec.yaml, or git+URL[#ref=REF&dir=DIR]");
+			"a kit is a directory with a spec.yaml, or git+URL[#ref=REF&dir=DIR]; "
+			"registries and zip files are not supported");
 	return result;
 }
 

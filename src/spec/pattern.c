@@ -1,6 +1,7 @@
 #include "spec/pattern.h"
 
 #include <ctype.h>
+#include <locale.h>
 #include <regex.h>
 #include <sys/time.h>
 #include <unistd.h>
@@ -19,7 +20,7 @@ enum outcome {
 static const char *class_of(char letter)
 {
 	return letter == 'd'   ? "0-9"
-	       : letter == 'w' ? "[:alnum:]_"
+	       : letter == 'w' ? "0-9A-Za-z_"
 	       : letter == 's' ? "[:space:]"
 			       : NULL;
 }
@@ -63,6 +64,8 @@ static bool add_escape(char letter, struct buffer *posix)
 
 	if (class != NULL)
 		buffer_printf(posix, "[%s%s]", isupper((unsigned char)letter) ? "^" : "", class);
+	else if (letter == 'A' || letter == 'z')
+		buffer_add_string(posix, letter == 'A' ? "^" : "$");
 	else if (letter != '\0' && strchr("bB.[\\()*+?{|^$", letter) != NULL)
 		buffer_printf(posix, "\\%c", letter);
 	else if (ispunct((unsigned char)letter))
@@ -70,6 +73,19 @@ static bool add_escape(char letter, struct buffer *posix)
 	else
 		return false;
 	return true;
+}
+
+/* Only whether it matches counts, so a group's name and a repeat's laziness are dropped. */
+static size_t token_length(const char *at)
+{
+	const char *name = text_after(at, at[1] == '?' && at[2] == 'P' ? "(?P<" : "(?<");
+	const char *end = name != NULL ? name + strspn(name, TEXT_LETTERS_AND_DIGITS "_") : NULL;
+
+	if (end != NULL && *end == '>')
+		return (size_t)(end + 1 - at);
+	if (text_after(at, "(?:") != NULL)
+		return 3;
+	return strchr("*+?}", *at) != NULL && at[1] == '?' ? 2 : 1;
 }
 
 static bool translate(const char *at, struct buffer *posix)
@@ -81,9 +97,7 @@ static bool translate(const char *at, struct buffer *posix)
 			at = add_escape(at[1], posix) ? at + 2 : NULL;
 		} else {
 			buffer_add(posix, at, 1);
-			at += text_after(at, "(?:") != NULL                 ? 3
-			      : strchr("*+?}", *at) != NULL && at[1] == '?' ? 2
-									    : 1;
+			at += token_length(at);
 		}
 	}
 	return at != NULL;
@@ -97,6 +111,8 @@ static enum outcome match(const char *pattern, const char *text)
 	regex_t compiled;
 	bool matches;
 
+	/* A period then stands for a character, not a byte. */
+	setlocale(LC_CTYPE, "C.UTF-8");
 	if (!translate(after_flag != NULL ? after_flag : pattern, &posix) ||
 	    regcomp(&compiled, buffer_string(&posix),
 		    REG_EXTENDED | (after_flag != NULL ? REG_ICASE : 0)) != 0)

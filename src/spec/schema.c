@@ -63,12 +63,23 @@ static int refuse_key(const struct checker *checker, const char *place, const ch
 		"the keys there are: %s", all);
 }
 
+static bool is_null(json_t *node)
+{
+	const char *text = json_string_value(node);
+
+	return spec_origin(node)->is_plain &&
+	       (text[0] == '\0' || streq(text, "~") || strcasecmp(text, "null") == 0);
+}
+
 static int check_type(const struct spec_type *type, const char *shown, json_t *node,
 		      struct error *err)
 {
 	const char *text = json_string_value(node);
 	cleanup_strlist struct strlist choices = { 0 };
 
+	if (is_null(node) && text[0] != '\0')
+		return spec_fail(err, node, "%s needs a value; in YAML, %s without quotes is none",
+				 shown, text);
 	if (type->choices != NULL)
 		strlist_split(&choices, type->choices, ", ");
 	if (type->choices != NULL ? strlist_contains(&choices, text) : type->accepts(text))
@@ -78,12 +89,13 @@ static int check_type(const struct spec_type *type, const char *shown, json_t *n
 			 type->choices != NULL ? type->choices : type->expected, text);
 }
 
-static bool is_null(json_t *node)
+/* Free text keeps its spelling, even if that is `null`. */
+static bool is_left_out(const struct checker *checker, const char *place, json_t *member)
 {
-	const char *text = json_string_value(node);
+	const struct spec_rule *rule = find(checker, place, "");
 
-	return spec_origin(node)->is_plain &&
-	       (text[0] == '\0' || streq(text, "~") || strcasecmp(text, "null") == 0);
+	return is_null(member) &&
+	       (rule == NULL || (rule->type != NULL && find(checker, place, ".") == NULL));
 }
 
 static int check(const struct checker *checker, const char *place, const char *shown, json_t *node);
@@ -97,8 +109,7 @@ static int check_mapping(const struct checker *checker, const char *place, const
 	json_t *member;
 	void *next;
 
-	json_object_foreach_safe(mapping, next, key, member)
-	{
+	json_object_foreach_safe(mapping, next, key, member) {
 		cleanup_free char *inner = xprintf("%s.%s", place, any_key ? "*" : key);
 		cleanup_free char *named = xprintf("%s%s%s", shown, shown[0] ? "." : "", key);
 		bool takes_scalar = find(checker, inner, "") != NULL;
@@ -110,7 +121,7 @@ static int check_mapping(const struct checker *checker, const char *place, const
 				 (!takes_scalar && find(checker, inner, ".") == NULL &&
 				  find(checker, inner, "[]") == NULL)))
 			return refuse_key(checker, place, named, key, member);
-		if (!any_key && !takes_scalar && is_null(member))
+		if (!any_key && is_left_out(checker, inner, member))
 			json_object_del(mapping, key);
 		else if (check(checker, inner, named, member) < 0)
 			return -EINVAL;

@@ -20,7 +20,7 @@ struct spec_rule {
 
 extern const struct spec_type spec_boolean;
 
-/* Checks keys and nesting. It removes an empty value that stands for a list or a mapping. */
+/* Checks keys and nesting. It removes a key whose list, mapping or typed value is YAML's null. */
 int spec_check_shape(json_t *spec, const struct spec_rule *rules, struct error *err);
 /* The same, and the type of each scalar, which may be known only once arguments are filled in. */
 int spec_check_values(json_t *spec, const struct spec_rule *rules, struct error *err);
