@@ -97,6 +97,19 @@ def test_the_files_can_be_neither_changed_nor_moved_from_inside(fresh):
     assert fresh.inside(attempts) == "done\n"
 
 
+def test_a_file_is_guarded_in_a_sandbox_that_was_created_without_that(fresh):
+    write(fresh, "workspace: .\nsandboxOptions: {writableEnvFiles: true}\n")
+    write(fresh, "env: {A: 1}\n", "local.yaml", head="")
+    fresh.sbx("env", "create", "-f")
+    writable = "for f in *.yaml; do test ! -w $f || echo $f; done"
+    assert fresh.inside(writable) == "local.yaml\nsbxenv.yaml\n"
+    write(fresh, "workspace: .\n")
+    for paths, left in [(["."], "local.yaml\n"), ([".", "local.yaml"], "")]:
+        said = fresh.sbx("env", "create", "-f", *paths).stderr
+        assert "+ restart: " in said and "wait" not in said and fresh.inside(writable) == left
+    assert "No changes" in fresh.sbx("env", "plan", ".", "local.yaml").stdout
+
+
 def test_a_file_that_is_a_link_is_guarded_with_what_it_leads_to(fresh):
     write(fresh, "workspace: .\n", "real.yaml")
     (fresh.project / "sbxenv.yaml").symlink_to("real.yaml")

@@ -9,6 +9,7 @@
 #include "config/settings.h"
 #include "env/announce.h"
 #include "env/credentials.h"
+#include "env/guard.h"
 #include "env/hooks.h"
 #include "env/mounts.h"
 #include "env/review.h"
@@ -74,11 +75,14 @@ static int make_plan(struct env_request *request, const struct env_state *state,
 					      "sandbox '%s' exists, and is not on a clone",
 					      state->sandbox.name),
 				    "remove it with sbx env rm, or choose another --name");
-	if ((result = env_plan_make(request, plan, err)) == 0 && request->creating &&
-	    state->sandbox.id != NULL)
+	if ((result = env_plan_make(request, plan, err)) < 0)
+		return result;
+	if (!request->creating)
+		env_guard_plan(plan, &state->sandbox);
+	else if (state->sandbox.id != NULL)
 		env_plan_add(plan, ENV_DESTROYS | ENV_FOLLOWS, "sandbox",
 			     "the one that an interrupted create left");
-	return result;
+	return 0;
 }
 
 static void note_waiting(const struct env_plan *plan, const struct env_state *state)
@@ -145,6 +149,19 @@ static int create(struct env_plan *plan, const struct env_state *state, struct e
 	return recipe_create_with(&plan->flags, &plan->kits, &plan->sandbox, provision, plan, err);
 }
 
+static int bring_up_to_date(const struct env_plan *plan, struct env_state *state, struct error *err)
+{
+	json_auto_t *applied = env_review_texts(plan, 0, ENV_FIXED, NULL);
+	int result = env_guard_apply(plan, &state->sandbox, err);
+	const char *key;
+	json_t *text;
+
+	/* A file that was created writable is so no longer. */
+	json_object_foreach(applied, key, text)
+		json_object_del(state->created, key);
+	return result < 0 ? result : update(plan, err);
+}
+
 static void replace(json_t **member, json_t *value)
 {
 	json_decref(*member);
@@ -183,7 +200,8 @@ static int carry_out(const struct args *args, struct env_plan *plan, struct env_
 {
 	const struct env_request *request = plan->request;
 	const char *name = request->environment->name;
-	int result = request->creating ? create(plan, state, err) : update(plan, err);
+	int result =
+		request->creating ? create(plan, state, err) : bring_up_to_date(plan, state, err);
 
 	if (result < 0)
 		return result;

@@ -140,14 +140,15 @@ static void plan_own_files(struct env_plan *plan)
 		/* Even if it is in no mount now, since `sbx mount` may add one. */
 		if (!may_write)
 			strlist_add(&plan->sandbox.protected, *file);
-		if (path_in_any(&writable, real) || path_in_any(&writable, *file))
-			env_plan_add(
-				plan, ENV_FIXED, "file", "%s: %s",
-				may_write
-					? "writable, so the sandbox can change what later runs on "
-					  "this machine"
-					: "read-only in the sandbox",
-				real);
+		if (!path_in_any(&writable, real) && !path_in_any(&writable, *file))
+			continue;
+		if (may_write)
+			env_plan_add(plan, ENV_FIXED, "file",
+				     "writable, so the sandbox can change what later runs on this "
+				     "machine: %s",
+				     real);
+		else
+			env_plan_add(plan, 0, "file", "read-only in the sandbox: %s", real);
 	}
 }
 
