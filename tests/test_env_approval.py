@@ -250,6 +250,27 @@ def test_an_approval_is_for_one_project_and_one_sandbox(fresh):
     assert "was not made from an environment" in fresh.fails("env", "rm", "-f")
 
 
+def test_run_offers_to_adopt_a_sandbox_that_matches(fresh):
+    fresh.sbx("create", "--name", "demo", "shell", ".")
+    fresh.inside("touch ~/kept")
+    (fresh.project / "sub").mkdir()
+    for other in ("", "workspace: sub\n", "workspace: {path: ., clone: true}\n"):
+        write(fresh, other)
+        ask(fresh, "run", "-d", answers="", status=1)
+    write(fresh, "workspace: .\nenv: {A: a}\nports: [{sandbox: 80}]\n" + HOOKS)
+    for words in (["create"], ["run", "-df"], ["rm"]):
+        ask(fresh, *words, answers="", status=1)
+    ask(fresh, "run", "-d", answers="n", status=1)
+    assert "was not made from an environment" in fresh.fails("env", "plan")
+    asked = ask(fresh, "run", "-d")[0]
+    assert "+ sandbox: adopts" in asked and "+ ports.80 (waits for a new sandbox)" in asked
+    assert "+ workspace: " in asked and notes(fresh) == ["initialize"]
+    script = "ls ~/kept && test ! -w sbxenv.yaml && echo $A"
+    assert fresh.sbx("env", "exec", "sh", "-c", script).stdout == "/home/agent/kept\na\n"
+    ask(fresh, "rm")
+    assert names(fresh) == []
+
+
 def test_skipping_runs_no_lifecycle_command_and_approves_none(fresh):
     fresh.sbx("settings", "set", "env.rememberHostCommands", "true")
     write(fresh, HOOKS + "secrets: {github: {command: echo secret >>~/notes; echo token}}\n")

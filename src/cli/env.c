@@ -116,12 +116,19 @@ static int attach(const struct args *args, const struct environment *environment
 	return result;
 }
 
+static bool can_ask(const struct args *args)
+{
+	return isatty(STDIN_FILENO) && !args_has(args, "no-input");
+}
+
 static int run(const struct args *args, struct env_request *request, struct error *err)
 {
-	int is_new = args_has(args, "detach") && args->dashes_at < args->operands.count
-			     ? error_set(err, EINVAL, "-d runs no command, and cannot be given one")
-			     : env_apply(args, request, err);
+	int is_new;
 
+	if (args_has(args, "detach") && args->dashes_at < args->operands.count)
+		return error_set(err, EINVAL, "-d runs no command, and cannot be given one");
+	request->may_adopt = can_ask(args) && !args_has(args, "force");
+	is_new = env_apply(args, request, err);
 	if (is_new > 0)
 		manage_hint_ssh(request->environment->name);
 	return is_new < 0 ? is_new : attach(args, request->environment, err);
@@ -135,10 +142,9 @@ static int execute(const struct args *args, struct env_request *request, struct 
 	int result = env_state_load(request->environment, &state, err);
 
 	if (result == 0 && !state.is_complete)
-		result = isatty(STDIN_FILENO) && !args_has(args, "no-input")
-				 ? env_apply(args, request, err)
-				 : error_remedy(err, sandbox_not_found(name, err),
-						"create it with: sbx env create");
+		result = can_ask(args) ? env_apply(args, request, err)
+				       : error_remedy(err, sandbox_not_found(name, err),
+						      "create it with: sbx env create");
 	if (result < 0)
 		return result;
 	strlist_add(&operands, name);

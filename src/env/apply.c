@@ -7,6 +7,7 @@
 #include "cli/recipe.h"
 #include "config/host_env.h"
 #include "config/settings.h"
+#include "env/adopt.h"
 #include "env/announce.h"
 #include "env/credentials.h"
 #include "env/guard.h"
@@ -77,6 +78,8 @@ static int make_plan(struct env_request *request, const struct env_state *state,
 				    "remove it with sbx env rm, or choose another --name");
 	if ((result = env_plan_make(request, plan, err)) < 0)
 		return result;
+	if (state->is_unclaimed)
+		env_adopt_plan(plan, state);
 	if (!request->creating)
 		env_guard_plan(plan, &state->sandbox);
 	else if (state->sandbox.id != NULL)
@@ -210,7 +213,9 @@ static int carry_out(const struct args *args, struct env_plan *plan, struct env_
 	record_approval(args, plan, state);
 	announce(plan, state);
 	note_waiting(plan, state);
-	if ((result = env_state_save(name, state, err)) < 0 || !state->post_create)
+	if ((result = env_state_save(name, state, err)) < 0 ||
+	    (state->is_unclaimed && (result = env_adopt(request->environment, err)) < 0) ||
+	    !state->post_create)
 		return result;
 	if ((result = env_hooks_run(request, ENV_POST_CREATE, err)) < 0)
 		return error_remedy(err, result,
@@ -240,6 +245,19 @@ static int plan_again(const struct args *args, const struct env_plan *first,
 	return result < 0 ? result : approve_rest(args, first, second, err);
 }
 
+static int load_or_adopt(const struct env_request *request, struct env_state *state,
+			 struct error *err)
+{
+	int result = env_state_load(request->environment, state, err);
+
+	if (!state->is_unclaimed || !request->may_adopt ||
+	    !env_adopt_matches(request, &state->sandbox))
+		return result;
+	state->is_complete = true;
+	state->post_create = false;
+	return 0;
+}
+
 int env_apply(const struct args *args, struct env_request *request, struct error *err)
 {
 	const char *name = request->environment->name;
@@ -249,7 +267,7 @@ int env_apply(const struct args *args, struct env_request *request, struct error
 	cleanup_env_plan struct env_plan second = { 0 };
 	struct env_baseline baseline;
 	bool again;
-	int result = lock < 0 ? lock : env_state_load(request->environment, &state, err);
+	int result = lock < 0 ? lock : load_or_adopt(request, &state, err);
 
 	/* Taking a right away needs no approval. */
 	if (result == 0 && request->skip_commands && state.is_complete)
@@ -257,7 +275,7 @@ int env_apply(const struct args *args, struct env_request *request, struct error
 	if (result < 0 || (result = make_plan(request, &state, &first, err)) < 0)
 		return result;
 	baseline = baseline_of(&state);
-	again = env_plan_may_wait(&first) || (request->creating && first.kits.count == 0);
+	again = env_plan_may_wait(&first) || first.awaits_kits;
 	if ((result = approve(args, &first, &baseline, err)) < 0 ||
 	    (result = env_hooks_run(request, ENV_INITIALIZE, err)) < 0 ||
 	    (again && (result = plan_again(args, &first, &state, &second, err)) < 0) ||

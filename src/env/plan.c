@@ -219,6 +219,7 @@ static int plan_kits(const json_t *spec, struct env_plan *plan, struct error *er
 	if (!plan->request->creating)
 		return 0;
 	if (!all_there) {
+		plan->awaits_kits = true;
 		strlist_add(&plan->warnings,
 			    "a kit is not here yet; what the kits ask for is shown, "
 			    "for a second approval, once it is");

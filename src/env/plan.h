@@ -22,6 +22,7 @@ struct env_request {
 	const struct environment *environment;
 	bool creating;
 	bool post_create; /* Those commands have yet to run. */
+	bool may_adopt;
 	bool removing;
 	bool prune_bindings;
 	bool skip_commands;
@@ -41,6 +42,7 @@ struct env_plan {
 	struct sandbox sandbox;
 	struct args flags;
 	struct kits kits;
+	bool awaits_kits; /* One has yet to be fetched or made, so none has been read. */
 
 	json_t *servers; /* As in sandbox/mcp.h. */
 	struct strlist rules;

@@ -16,21 +16,28 @@ void env_state_claim(const struct environment *environment, struct sandbox *sand
 	strlist_take(&sandbox->made_with, xprintf(OWNER_MARK "%s", environment->dir));
 }
 
-static int check_owner(const struct environment *environment, const struct sandbox *sandbox,
+static int check_owner(const struct environment *environment, struct env_state *state,
 		       struct error *err)
 {
-	const char *owner = NULL;
+	const char *name = state->sandbox.name, *owner = NULL;
 
-	strlist_foreach(entry, &sandbox->made_with)
+	strlist_foreach(entry, &state->sandbox.made_with)
 		owner = owner != NULL ? owner : text_after(*entry, OWNER_MARK);
-	if (owner != NULL && streq(owner, environment->dir))
+	state->is_unclaimed = owner == NULL;
+	if (owner == NULL) {
+		error_set(err, EEXIST, "sandbox '%s' exists, and was not made from an environment",
+			  name);
+		return error_remedy(
+			err, -EEXIST,
+			"if it has this agent and workspace, sbx env run offers to adopt it, at a "
+			"terminal and without --force; or choose another --name, or run: sbx rm %s",
+			name);
+	}
+	if (streq(owner, environment->dir))
 		return 0;
-	return error_remedy(err,
-			    error_set(err, EEXIST, "sandbox '%s' exists, and %s%s", sandbox->name,
-				      owner != NULL ? "is that of the project in "
-						    : "was not made from an environment",
-				      owner != NULL ? owner : ""),
-			    "choose another --name, or run: sbx rm %s", sandbox->name);
+	error_set(err, EEXIST, "sandbox '%s' exists, and is that of the project in %s", name,
+		  owner);
+	return error_remedy(err, -EEXIST, "choose another --name, or run: sbx rm %s", name);
 }
 
 int env_state_load(const struct environment *environment, struct env_state *state,
@@ -40,17 +47,18 @@ int env_state_load(const struct environment *environment, struct env_state *stat
 	int result = sandbox_load(environment->name, &state->sandbox, err);
 
 	if (result == -ENOENT)
+		result = 0;
+	else if (result == 0 && (result = check_owner(environment, state, err)) == 0)
+		result = scoped_load(environment->name, STATE_FILE, &stored, err);
+	if (stored == NULL)
 		stored = json_object();
-	else if (result < 0 || (result = check_owner(environment, &state->sandbox, err)) < 0 ||
-		 (result = scoped_load(environment->name, STATE_FILE, &stored, err)) < 0)
-		return result;
 	state->is_complete = json_object_size(stored) > 0;
 	state->post_create = !json_is_false(json_object_get(stored, "postCreate"));
 	state->approved = json_incref(scoped_member(stored, "approved"));
 	state->created = json_incref(scoped_member(stored, "created"));
 	state->remembered = json_incref(scoped_member(stored, "remembered"));
 	state->announced = json_incref(scoped_member(stored, "announced"));
-	return 0;
+	return result;
 }
 
 int env_state_save(const char *name, const struct env_state *state, struct error *err)

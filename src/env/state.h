@@ -11,6 +11,7 @@
 struct env_state {
 	struct sandbox sandbox; /* Its `id` is NULL if there is none. */
 	bool is_complete;
+	bool is_unclaimed;  /* No environment made the sandbox. */
 	bool post_create;   /* Those commands have yet to succeed. */
 	json_t *approved;   /* {KEY: TEXT}: the plan as it was last applied. */
 	json_t *created;    /* The same, of what was settled at creation. */
@@ -18,7 +19,8 @@ struct env_state {
 	json_t *announced;  /* The MCP servers that the agent has been told of. */
 };
 
-/* Fails with EEXIST if something else made the sandbox of that name. */
+/* Fails with EEXIST, and leaves the state empty, if something else made the sandbox of that name.
+ */
 int env_state_load(const struct environment *environment, struct env_state *state,
 		   struct error *err);
 int env_state_save(const char *name, const struct env_state *state, struct error *err);
@@ -26,7 +28,7 @@ void env_state_free(struct env_state *state);
 
 /* Has the next `env run` tell the agent of its servers again, since its settings may have gone. */
 int env_state_note_reset(const char *name, struct error *err);
-/* Marks a sandbox that is about to be created as this environment's. */
+/* Marks a sandbox's record as this environment's. */
 void env_state_claim(const struct environment *environment, struct sandbox *sandbox);
 /* Keeps other `env` commands from changing that sandbox while the returned descriptor is open. */
 int env_state_lock(const char *name, struct error *err);
