@@ -234,6 +234,11 @@ bindings: {a: &hosts {apiKey: {domains: [api.test]}}, b: *hosts}
     assert world.run(["grep", "-rlF", KEY, world.state], check=False).stdout == ""
 
 
+def test_a_secrets_missing_program_is_named_as_the_cause(fresh):
+    write(fresh, "secrets: {github: {command: ./token}}\n")
+    assert "a program was not found" in fresh.fails("env", "create", "-f")
+
+
 def test_a_template_is_pulled_with_the_registrys_log_in(world):
     image, served = world.dir / "image", world.www / "v2" / "app"
     write_image(image, [busybox(("marker", b"image\n"))], [])

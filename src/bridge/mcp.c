@@ -121,8 +121,7 @@ static pid_t start(const struct server *server, const char *dir, struct streams 
 	return child;
 }
 
-/* The sandbox may choose what a server complains of, so it is escaped, and the log stays bounded.
- */
+/* The sandbox may choose what a server complains of, so it goes through the log's escaping. */
 static void *log_complaints(void *context)
 {
 	const struct server *server = context;
@@ -151,6 +150,7 @@ static void hang_up(struct relay *relay)
 /* Returns once the server's output has ended, the client has gone, or we are told to stop. */
 static void carry(int fd, const struct streams *streams, int server, int signals)
 {
+	/* Their threads may outlast this call, until the process exits. */
 	static struct relay inward, outward;
 	struct pollfd watched[] = { { signals, POLLIN, 0 }, { fd, 0, 0 } };
 	struct error ignored;
@@ -160,12 +160,14 @@ static void carry(int fd, const struct streams *streams, int server, int signals
 	if (relay_start(&inward, &ignored) < 0 || relay_start(&outward, &ignored) < 0)
 		return;
 	poll(watched, ARRAY_SIZE(watched), -1);
+	/* The server's input has ended with the connection, so it may now end by itself. */
 	watched[1] = (struct pollfd){ server, POLLIN, 0 };
 	poll(watched, ARRAY_SIZE(watched), LINGER_MS);
 }
 
 static int run(const char *sandbox, const char *name, int fd, struct error *err)
 {
+	/* The logging thread may outlast this call. */
 	static struct server server;
 	cleanup_free char *leases = sandbox_path(sandbox, BRIDGE_LEASES);
 	cleanup_scratch struct scratch dir = SCRATCH_NONE;
@@ -190,6 +192,7 @@ static int run(const char *sandbox, const char *name, int fd, struct error *err)
 		return error_errno(err, "cannot start it");
 	event_record(&(struct event_source){ sandbox, event_new_connection() }, "mcp", "%s", name);
 	pidfd = pidfd_open(child, 0);
+	/* An empty line tells the client that there is no refusal. */
 	fd_write_all(fd, "\n", 1);
 	carry(fd, &server.streams, pidfd, signalfd(-1, &stop, SFD_CLOEXEC));
 	kill(-child, SIGTERM);

@@ -61,7 +61,7 @@ static void plan_inherited(struct env_plan *plan, const char *source_key, const 
 	cleanup_free char *names = env_inherited_names(inherited);
 	cleanup_free char *key = xprintf("%s.variables", source_key);
 
-	if (plan->request->creating && names[0] != '\0')
+	if (names[0] != '\0')
 		env_plan_add(plan, ENV_FOLLOWS, key, "its command gets your %s", names);
 }
 
@@ -84,7 +84,8 @@ static int plan_source(struct env_plan *plan, const char *key, json_t *source, b
 		     once || spec_is_true(source, "snapshot")
 			     ? "never"
 			     : spec_text_or(source, "refresh", SECRET_INPUT_REFRESH));
-	plan_inherited(plan, key, command);
+	if (plan->request->creating)
+		plan_inherited(plan, key, command);
 	env_helpers_add_script(plan, key, command, NULL);
 	return 0;
 }

@@ -21,8 +21,7 @@ void env_helpers_add_argv(struct env_plan *plan, const char *key, json_t *argv)
 	add(plan, key, argv, NULL);
 }
 
-/* Roughly as a shell does. Quoted text counts both whole and in pieces, since it may be a script.
- */
+/* Splits roughly as a shell does. Quoted text may be a script, so it also counts in pieces. */
 void env_helpers_add_script(struct env_plan *plan, const char *key, const char *script,
 			    const char *dir)
 {

@@ -8,8 +8,8 @@
 
 struct review {
 	struct buffer lines;
-	json_t *shown; /* {KEY: true}, with the command that a key such as its `workdir` belongs to.
-			*/
+	/* {KEY: true}, with the command that a key such as its `workdir` belongs to. */
+	json_t *shown;
 	size_t added, changed, removed, commands;
 };
 
@@ -104,6 +104,15 @@ static void add_line(struct buffer *lines, char mark, const char *key, const cha
 	buffer_add_string(lines, "\n");
 }
 
+static char mark_of(unsigned flags, bool was_approved)
+{
+	if (flags & ENV_RUNS)
+		return '>';
+	if (flags & ENV_DESTROYS)
+		return '-';
+	return was_approved ? '~' : '+';
+}
+
 static void review_effect(const char *key, const json_t *effect,
 			  const struct env_baseline *baseline, struct review *review)
 {
@@ -116,7 +125,7 @@ static void review_effect(const char *key, const json_t *effect,
 	bool is_same = json_equal(text, old), runs = flags & ENV_RUNS;
 	bool waits = baseline->created != NULL && (flags & ENV_FIXED) && !runs &&
 		     !json_equal(text, json_object_get(baseline->created, key));
-	char mark = (char)(runs ? '>' : flags & ENV_DESTROYS ? '-' : old != NULL ? '~' : '+');
+	char mark = mark_of(flags, old != NULL);
 
 	if ((flags & ENV_SKIPPED) ||
 	    (is_same && (!runs || json_equal(text, json_object_get(baseline->may_run, key)))))

@@ -14,6 +14,7 @@
 #include "sandbox/scratch.h"
 
 #define COMMAND_TIMEOUT_MS 60000
+#define STATUS_NOT_FOUND 127
 
 static void extend(json_t *secret, const char *key, json_t *more)
 {
@@ -201,6 +202,19 @@ int secrets_check_value(char *value, struct error *err)
 }
 
 /* Nothing that it prints is reported, since that could be the secret. */
+/* What it printed is left out, since that may hold the secret. */
+static int explain_failure(int status, struct error *err)
+{
+	error_set(err, EIO, "the secret's command failed, with status %d", status);
+	if (status == STATUS_NOT_FOUND)
+		return error_remedy(err, -EIO,
+				    "a program was not found; install it outside the writable "
+				    "mounts, or give its absolute path");
+	return error_remedy(
+		err, -EIO,
+		"it runs in an empty folder, with few variables but PATH and HOME; try it by hand");
+}
+
 int secrets_run_command(const char *command, const json_t *inherited, char **value,
 			struct error *err)
 {
@@ -221,10 +235,6 @@ int secrets_run_command(const char *command, const json_t *inherited, char **val
 			env.items, COMMAND_TIMEOUT_MS, &output, &errors, err);
 	*value = buffer_take(&output);
 	if (result > 0)
-		return error_remedy(
-			err,
-			error_set(err, EIO, "the secret's command failed, with status %d", result),
-			"it runs in an empty folder, with few variables but PATH and HOME; try it "
-			"by hand");
+		return explain_failure(result, err);
 	return result < 0 ? result : secrets_check_value(*value, err);
 }
