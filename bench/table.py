@@ -3,6 +3,7 @@
 import random
 import statistics
 import sys
+import time
 from dataclasses import dataclass, field
 from typing import Callable, NamedTuple, Optional
 
@@ -37,13 +38,15 @@ class Row:
     samples: dict[str, list[float]] = field(default_factory=dict)
 
     def run(self, site: Site, rounds: int) -> list["Row"]:
+        began = time.monotonic()
         cpu = Row(f"{self.title}: CPU time", "s/GiB", self.subjects, self.measure, base=self.base)
         for _ in range(min(rounds, self.rounds or rounds)):
             for subject in random.sample(self.subjects, len(self.subjects)):
                 self.samples.setdefault(subject, []).append(self.measure(site, subject))
                 if self.gibibytes:
                     cpu.samples.setdefault(subject, []).append(site.cpu_seconds / self.gibibytes)
-        print(self.title, *map(self.cell, self.subjects), sep=" | ", file=sys.stderr)
+        cells = " | ".join(map(self.cell, self.subjects))
+        print(f"{self.title}, in {time.monotonic() - began:.0f} s: {cells}", file=sys.stderr)
         return [self, cpu] if self.gibibytes else [self]
 
     def ratio(self, subject: str, other: str) -> Ratio:

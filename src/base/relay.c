@@ -4,14 +4,15 @@
 #include <signal.h>
 #include <unistd.h>
 
-#define STACK_SIZE (MOVER_SCRATCH_SIZE + 256 * KIB)
+#define STACK_SIZE (256 * KIB)
 #define ASK_AGAIN_MS 20
 
 void relay_run(struct relay *relay)
 {
 	struct pollfd readable[] = { { relay->from, POLLIN, 0 }, { relay->drain_fd, POLLIN, 0 } };
 	struct pollfd writable = { relay->to, POLLOUT, 0 };
-	char scratch[MOVER_SCRATCH_SIZE];
+	/* Not on the stack, where the guard against clashes would touch every page. */
+	char *scratch = xrealloc(NULL, MOVER_SCRATCH_SIZE);
 	enum move move = MOVE_AGAIN;
 	bool draining = false;
 
@@ -33,6 +34,7 @@ void relay_run(struct relay *relay)
 		else if ((move == MOVE_WAIT_READ || move == MOVE_CAUGHT_UP) && !relay->stopping)
 			draining = poll(readable, 2, -1) > 0 && readable[1].revents != 0;
 	}
+	free(scratch);
 	mover_reset(&relay->mover);
 	if (relay->finished != NULL)
 		relay->finished(relay);
