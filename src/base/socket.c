@@ -62,11 +62,9 @@ int socket_peer(int fd, struct ucred *peer)
 	return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, peer, &size);
 }
 
-void socket_grow_buffer(int fd)
+void socket_set_buffer(int fd, size_t size)
 {
-	int size = 2 * MIB;
-
-	setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &size, sizeof(size));
+	setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &(int){ (int)size }, sizeof(int));
 }
 
 ssize_t socket_send(int fd, const void *data, size_t size, const int *fds, size_t fd_count)

@@ -16,7 +16,9 @@ int socket_connect(const char *dir, const char *name);
 bool socket_is_absent(int code);
 int socket_peer(int fd, struct ucred *peer);
 /* Lets a bulk transfer run ahead of its reader. Memory is used only while data waits. */
-void socket_grow_buffer(int fd);
+#define SOCKET_BULK_BUFFER_SIZE (2 * MIB)
+/* How much that was sent may wait for the peer. */
+void socket_set_buffer(int fd, size_t size);
 
 ssize_t socket_send(int fd, const void *data, size_t size, const int *fds, size_t fd_count);
 /* Appends received descriptors to `fds`. Fails with EMFILE if any was lost. */

@@ -61,7 +61,7 @@ int proxy_run(const struct proxy_target *target, struct error *err)
 
 	if (stream < 0)
 		return stream;
-	socket_grow_buffer(stream);
+	socket_set_buffer(stream, SOCKET_BULK_BUFFER_SIZE);
 	if (target->announce) {
 		dprintf(STDOUT_FILENO, "\n" VIA_ANNOUNCEMENT "%s\n", host_key);
 		return handover_relay(take_fd(&stream), err);

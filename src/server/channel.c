@@ -23,8 +23,10 @@ static int on_data(ssh_session ssh, ssh_channel ssh_side, void *data, uint32_t s
 	(void)ssh_side;
 	if (size > MAX_HELD)
 		connection_abort(channel->connection, "the client sent more than its window");
-	if (channel->input_keeps_order)
+	if (channel->has_terminal) {
 		keep_order(channel);
+		connection_note_typing(channel->connection);
+	}
 	return (int)(is_stderr ? size : inflow_offer(&channel->input, data, size));
 }
 
@@ -153,8 +155,9 @@ static void send_close(struct channel *channel)
 {
 	channel->close_sent = true;
 	end_flows(channel);
-	link_send(channel->connection->link,
-		  (struct message){ .type = INIT_RELEASE, .id = channel->id });
+	if (channel->kind->needs_release)
+		link_send(channel->connection->link,
+			  (struct message){ .type = INIT_RELEASE, .id = channel->id });
 	/* With output pending, ssh_channel_close() sends an EOF that is still due, and no CLOSE. */
 	ssh_channel_send_eof(channel->ssh);
 	ssh_channel_close(channel->ssh);

@@ -19,6 +19,7 @@ struct channel_kind {
 	bool (*may_close)(const struct channel *channel);
 	/* Frees the structure that the channel is part of. */
 	void (*free)(struct channel *channel);
+	bool needs_release; /* Init keeps something under the id after it has answered. */
 };
 
 struct channel {
@@ -29,7 +30,7 @@ struct channel {
 	struct ssh_channel_callbacks_struct callbacks;
 	struct flow input, output, error;
 	bool drain_output;
-	bool input_keeps_order;  /* Input waits for the requests that came before it. */
+	bool has_terminal;       /* Its input is typed, and waits for the requests before it. */
 	uint64_t packets_served; /* Of the connection's. No request among them is outstanding. */
 	bool client_eof, client_closed;
 	bool eof_sent, close_sent;

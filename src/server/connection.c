@@ -21,10 +21,40 @@
 #define TURNS_PER_PUMP 4
 /* Data stops when the socket is full, but replies cannot. This many unsent ones end the client. */
 #define MAX_UNSENT_PACKETS 32768
+#define TYPING_MS 2000
+#define TYPING_QUEUE_SIZE (64 * KIB)
 
 bool connection_is_congested(const struct connection *connection)
 {
 	return (ssh_get_status(connection->ssh) & SSH_WRITE_PENDING) != 0;
+}
+
+/* TCP sizes its own buffer, and would stop if we did. */
+static void set_queue_size(const struct connection *connection, size_t size)
+{
+	if (!connection->admission.over_tcp)
+		socket_set_buffer(connection->admission.fd, size);
+}
+
+void connection_note_typing(struct connection *connection)
+{
+	if (connection->typing_until == 0)
+		set_queue_size(connection, TYPING_QUEUE_SIZE);
+	connection->typing_until = uv_now(&connection->worker->loop) + TYPING_MS;
+}
+
+static void check_typing_ended(struct connection *connection)
+{
+	if (connection->typing_until == 0 ||
+	    connection->typing_until > uv_now(&connection->worker->loop))
+		return;
+	connection->typing_until = 0;
+	set_queue_size(connection, SOCKET_BULK_BUFFER_SIZE);
+}
+
+size_t connection_chunk_size(const struct connection *connection)
+{
+	return connection->typing_until != 0 ? WORKER_CHUNK_SIZE / 4 : WORKER_CHUNK_SIZE;
 }
 
 void connection_abort(struct connection *connection, const char *reason)
@@ -166,6 +196,7 @@ void connection_pump(struct connection *connection)
 	bool settled = false;
 
 	timer_close(&connection->resume);
+	check_typing_ended(connection);
 	for (int turn = 0; turn < TURNS_PER_PUMP && !settled && !has_ended(connection); turn++)
 		settled = receive(connection) && advance_channels(connection);
 	if (!connection_is_congested(connection))
@@ -195,8 +226,7 @@ static void start_ssh(struct connection *connection)
 
 	if (connection->admission.over_tcp)
 		address_no_delay(fd);
-	else
-		socket_grow_buffer(fd);
+	set_queue_size(connection, SOCKET_BULK_BUFFER_SIZE);
 	connection->watch = watch_new(&connection->worker->loop, fd, on_event, connection);
 	connection->ssh = ssh_new();
 	if (duplicate >= 0 && connection->watch != NULL && connection->ssh != NULL) {

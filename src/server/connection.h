@@ -35,6 +35,7 @@ struct connection {
 	struct ssh_counter_struct socket_traffic, packet_traffic;
 	uint64_t packets_when_flushed;
 	struct timer *resume;
+	uint64_t typing_until; /* In the loop's time; 0 once that has passed. */
 	const char *abort_reason;
 	struct connection *prev, *next;
 };
@@ -50,3 +51,7 @@ void connection_pump(struct connection *connection);
 void connection_attach(struct connection *connection);
 /* Whether the socket is behind, so that nothing more should be read for the client. */
 bool connection_is_congested(const struct connection *connection);
+/* An echo waits behind all that is queued for the client, so little is queued for a while. */
+void connection_note_typing(struct connection *connection);
+/* The most that one read for the client should take. */
+size_t connection_chunk_size(const struct connection *connection);

@@ -132,7 +132,7 @@ static size_t room_for_client(const struct flow *flow, ssh_channel channel)
 {
 	if (flow->backlog.size > 0 || connection_is_congested(flow->connection))
 		return 0;
-	return size_min(ssh_channel_window_size(channel), WORKER_CHUNK_SIZE);
+	return size_min(ssh_channel_window_size(channel), connection_chunk_size(flow->connection));
 }
 
 static void read_once(struct flow *flow, ssh_channel channel, bool is_stderr, bool drain,

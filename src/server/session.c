@@ -77,7 +77,7 @@ static bool request_pty(struct session *session, ssh_message request)
 {
 	if (session->job.spawn.pty)
 		return false;
-	session->channel.input_keeps_order = true;
+	session->channel.has_terminal = true;
 	job_add_terminal(&session->job, ssh_message_channel_request_pty_term(request),
 			 window_of(request));
 	return true;
@@ -251,8 +251,8 @@ static void free_session(struct channel *channel)
 
 void session_open(struct connection *connection, ssh_message request)
 {
-	static const struct channel_kind kind = { on_request, on_message, prepare, may_close,
-						  free_session };
+	static const struct channel_kind kind = { on_request, on_message,   prepare,
+						  may_close,  free_session, .needs_release = true };
 	struct session *session = xzalloc(sizeof(*session));
 
 	channel_add(&session->channel, &kind, connection);
