@@ -1,6 +1,6 @@
 WARNINGS = -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wno-format-nonliteral -Wundef -Wvla \
 	-Wstrict-prototypes -Wmissing-prototypes -Wpointer-arith -Wno-missing-field-initializers \
-	$(WERROR)
+	-Wframe-larger-than=131072 $(WERROR)
 COMMON_CFLAGS = -std=c11 -pthread -fstack-protector-strong -fstack-clash-protection $(WARNINGS)
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src $(LIBSSH_CFLAGS) $(LIBUV_CFLAGS) $(SODIUM_CFLAGS) \
 	$(INIH_CFLAGS) $(JANSSON_CFLAGS) $(SECCOMP_CFLAGS) $(ARCHIVE_CFLAGS) $(OPENSSL_CFLAGS) \
