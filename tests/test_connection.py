@@ -1,6 +1,7 @@
 """What is particular to a connection to sbx. tests/differential has what it shares with sshd."""
 
 import os
+import re
 import socket
 import threading
 from pathlib import Path
@@ -123,6 +124,38 @@ def test_forwards_reach_the_sandboxs_loopback(box, address, host):
     box.hold("demo.sbx", f"-L127.0.0.1:{port}:{host}:3000")
     with socket.create_connection(("127.0.0.1", port)) as client:
         assert client.recv(99) == b"inside"
+
+
+def test_typing_shortens_the_queue_and_loses_nothing(box):
+    """The queue is what the kernel holds for the client, which an echo would wait behind."""
+    data = os.urandom(8 << 20)
+    (box.project / "data").write_bytes(data)
+    transport = box.transport()
+
+    def queue_limit():
+        listing = box.run(["ss", "-Hxmp"]).stdout.split("u_str")
+        daemons = [line for line in listing if f"pid={box.daemon_pid()}," in line]
+        return max(int(re.search(r",tb(\d+)", line)[1]) for line in daemons)
+
+    terminal, transfer = transport.open_session(), transport.open_session()
+    terminal.get_pty()
+    terminal.exec_command("stty raw -echo; printf r; cat")
+    assert terminal.recv(1) == b"r"
+    idle = queue_limit()
+    transfer.exec_command(f"cat {box.project}/data")
+    received = bytearray()
+    while chunk := transfer.recv(1 << 20):
+        received += chunk
+        terminal.send(b"k")
+        assert terminal.recv(1) == b"k"
+    assert received == data
+
+    def is_back():
+        transport.global_request("keepalive@openssh.com")
+        return queue_limit() == idle
+
+    wait_until(lambda: terminal.send(b"k") and queue_limit() < idle, "a shorter queue")
+    wait_until(is_back, "the queue to grow again")
 
 
 def test_other_forwards_are_refused_and_logged(box):

@@ -92,8 +92,8 @@ TEST(escapes_across_reads)
 		const char *typed, *passed;
 		bool disconnect;
 	} rows[] = {
-		{ "~.after", "", true }, { "a\r~.", "a\r", true },  { "a~.", "a~.", false },
-		{ "~~.", "~.", false },  { "~/x", "~/x", false },   { "~R~.", "", true },
+		{ "~.after", "", true },  { "a\r~.", "a\r", true }, { "a~.", "a~.", false },
+		{ "~~.", "~.", false },   { "~/x", "~/x", false },  { "~R~.", "", true },
 		{ "~\r~.", "~\r", true },
 	};
 
