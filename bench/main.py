@@ -40,8 +40,9 @@ def main() -> None:
     parser.add_argument("--only", default="", help="a regular expression for the rows' titles")
     options = parser.parse_args()
     site = Site(options.prefix.resolve())
-    tables, measured = [], []
+    measured = []
     try:
+        print(f"{machine(site)}; {options.rounds} rounds.\n")
         ssh_rows.make_inputs(site)
         peers.start_peers(site)
         for group in (ssh_rows, network_rows, sandbox_rows, workspace_rows, env_rows):
@@ -49,11 +50,10 @@ def main() -> None:
             if wanted:
                 group.prepare(site)
                 rows = [each for row in wanted for each in row.run(site, options.rounds)]
-                tables.append(markdown(rows, peers.HEADINGS if group is ssh_rows else NAMES))
+                print(markdown(rows, peers.HEADINGS if group is ssh_rows else NAMES), flush=True)
                 measured += rows
         write_chart(measured, options.prefix / "out" / "bench.svg")
-        tables.append(shortfalls(measured, peers.HEADINGS))
-        print(f"{machine(site)}; {options.rounds} rounds.", *tables, sep="\n\n")
+        print(shortfalls(measured, peers.HEADINGS))
     finally:
         site.close()
 

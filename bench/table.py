@@ -55,6 +55,9 @@ class Row:
         quarter = len(ratios) // 4
         return Ratio(statistics.median(ratios), ratios[quarter], ratios[-1 - quarter])
 
+    def label(self) -> str:
+        return f"{self.title}, {self.unit}" + (f" (rounds: {self.rounds})" if self.rounds else "")
+
     def cell(self, subject: str) -> str:
         if subject not in self.samples:
             return ""
@@ -74,7 +77,7 @@ def markdown(rows: list[Row], headings: dict[str, str]) -> str:
     subjects = list(dict.fromkeys(subject for row in rows for subject in row.subjects))
     return table(
         ["", *(headings.get(subject, subject) for subject in subjects)],
-        [[f"{row.title}, {row.unit}", *map(row.cell, subjects)] for row in rows],
+        [[row.label(), *map(row.cell, subjects)] for row in rows],
     )
 
 
