@@ -1,6 +1,7 @@
 """Where sbx means to differ. Each case names its row in docs/differences.md."""
 
 import struct
+import threading
 
 import paramiko
 
@@ -11,10 +12,14 @@ from .cases_sessions import with_line_in
 from .cases_terminal import remote_modes
 from .table import difference
 
+# The lanes run a case at the same time, and share one file of settings.
+SETTINGS = threading.Lock()
+
 
 def with_setting(t, key, value, restored):
     """sbx reads its settings anew for each request. sshd is not affected."""
     if t.is_sbx:
+        t.cleanup.enter_context(SETTINGS)
         t.instance.sbx("settings", "set", key, value)
         t.cleanup.callback(t.instance.sbx, "settings", "set", key, restored)
 
