@@ -12,7 +12,7 @@ LDADD = libsbx.a $(JANSSON_LIBS) $(INIH_LIBS)
 # Programs find each other from their own place, so the helpers' is fixed beside bindir.
 helperdir = $(bindir)/../libexec/sbx
 bin_PROGRAMS = sbx sbxd
-helper_PROGRAMS = sbx-launch sbx-init sbx-bridge sbx-image sbx-egress sbx-wait
+helper_PROGRAMS = sbx-launch sbx-init sbx-bridge sbx-image sbx-egress sbx-wait sbx-trunk
 dist_helper_SCRIPTS = src/launch/sbx-dpkg
 nobase_dist_helper_DATA = kits/claude/spec.yaml kits/codex/spec.yaml kits/copilot/spec.yaml \
 	kits/opencode/spec.yaml kits/shell/spec.yaml
@@ -28,6 +28,7 @@ include src/policy/local.am
 include src/config/local.am
 include src/sandbox/local.am
 include src/workspace/local.am
+include src/engine/local.am
 include src/control/local.am
 include src/cli/local.am
 include src/proxy/local.am
@@ -43,6 +44,7 @@ include src/bridge/local.am
 include src/image/local.am
 include src/egress/local.am
 include src/wait/local.am
+include src/trunk/local.am
 include tests/unit/local.am
 
 # These run the programs as installed, from a staging folder.
@@ -59,7 +61,10 @@ check-clients: stage
 check-kernel: stage
 	$(srcdir)/setup/check-kernel '$(STAGE)'
 
+check-engines: stage
+	$(srcdir)/setup/check-engines '$(STAGE)'
+
 clean-local:
 	rm -rf stage
 
-.PHONY: stage bench check-clients check-kernel
+.PHONY: stage bench check-clients check-kernel check-engines

@@ -98,8 +98,12 @@ void process_limit_files(unsigned long count)
 
 char *process_find_program(const char *name)
 {
+	return process_find_in(getenv("PATH"), name);
+}
+
+char *process_find_in(const char *search, const char *name)
+{
 	cleanup_strlist struct strlist dirs = { 0 };
-	const char *search = getenv("PATH");
 
 	strlist_split(&dirs, search != NULL ? search : "", ":");
 	strlist_foreach(dir, &dirs) {

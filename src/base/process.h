@@ -30,6 +30,8 @@ void process_limit_files(unsigned long count);
 
 /* Where PATH has this program, allocated, or NULL. */
 char *process_find_program(const char *name);
+/* The same for another list of directories, which may be NULL. */
+char *process_find_in(const char *search, const char *name);
 /* Tells this process from any other that has or had its pid. NULL once it has exited. */
 char *process_identity(pid_t pid);
 /* Whether the process that had this identity still runs. */

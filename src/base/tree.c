@@ -103,7 +103,8 @@ int tree_open(int root, const char *path, int flags)
 
 int tree_open_following(int root, const char *path, int flags)
 {
-	return open_resolving(root, path, flags, RESOLVE_NO_MAGICLINKS);
+	return root == TREE_OWN_ROOT ? open(path, flags | O_CLOEXEC)
+				     : open_resolving(root, path, flags, RESOLVE_NO_MAGICLINKS);
 }
 
 int tree_open_host(const char *path, int flags)

@@ -20,5 +20,8 @@ int tree_open_host(const char *path, int flags);
 int tree_make(int root, const char *path, bool is_directory);
 
 /* These two follow links as if `root` were the root directory, so none leads out of it. */
+#define TREE_OWN_ROOT                                                                              \
+	AT_FDCWD /* For absolute paths. It needs no openat2(), which gVisor lacks.                 \
+		  */
 int tree_open_following(int root, const char *path, int flags);
 int tree_make_following(int root, const char *path);

@@ -11,8 +11,7 @@ const struct flag global_flags[] = {
 	{ "help", 'h', .help = "Show this help" },
 	{ "no-input", .help = "Fail instead of asking a question" },
 	{ "debug", 'D', .refusal = "see sbx daemon logs, sbx events and sbx diagnose" },
-	{ "cloud",
-	  .refusal = "sandboxes run on this machine; sbx setup ssh --via reaches another's" },
+	{ "cloud", .help = "Create sandboxes in Kubernetes, and list only those" },
 	{ 0 },
 };
 

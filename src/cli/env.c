@@ -20,6 +20,8 @@
 	FLAGS_ENVIRONMENT,                                                                         \
 		{ "clone", .may_have_value = true,                                                 \
 		  .help = "Work on a private clone; --clone=false overrides the file" },           \
+		{ "network", .value = "NETWORK",                                                   \
+		  .help = "With --cloud: proxy (default), or cluster, which has no policy" },      \
 		{ "kit-arg", .value = "NAME=VALUE", .help = "Set a kit's argument" },              \
 		{ "kit-args-file", .value = "FILE", .help = "Read kits' arguments, one a line" },  \
 		FLAG_SKIP_COMMANDS
@@ -48,6 +50,8 @@ static int act(const struct args *args, size_t path_count, env_action *action, s
 	cleanup_environment struct environment environment = { 0 };
 	struct env_request request = { &environment,
 				       .skip_commands = args_has(args, "skip-host-commands"),
+				       .cloud = args_has(args, "cloud"),
+				       .network = args_value(args, "network"),
 				       .prune_bindings = args_has(args, "prune-bindings") };
 	const char *clone = args_value(args, "clone");
 	int result = env_load_from(args, path_count, &environment, err);

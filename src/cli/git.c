@@ -2,7 +2,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "cli/command.h"
+#include "cli/pod_clone.h"
 #include "sandbox/lease.h"
 #include "workspace/private.h"
 
@@ -16,6 +16,8 @@ static int serve(const struct args *args, const char *verb, bool writes, struct 
 
 	if (result < 0)
 		return result;
+	if (sandbox.engine.repository != NULL)
+		return pod_clone_serve(&sandbox, writes ? "receive-pack" : "upload-pack", err);
 	if (!private_is_checkout(&sandbox))
 		return error_set(err, EINVAL, "'%s' has no clone", sandbox.name);
 	/* Only git's pipes may go to a repository that is hostile. */

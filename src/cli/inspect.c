@@ -28,12 +28,18 @@ static int run(const struct args *args, struct error *err)
 		description,
 		json_pack("{s:s, s:s, s:s?, s:o, s:o, s:b, s:b, s:b, s:s*, s:o*}", "state",
 			  describe_status(&sandbox), "workspace", sandbox.workdir, "template",
-			  info.name != NULL ? info.name : info.id, "hidden",
-			  document_from_strings(&sandbox.hidden), "variables",
+			  sandbox.engine.image != NULL ? sandbox.engine.image
+			  : info.name != NULL          ? info.name
+						       : info.id,
+			  "hidden", document_from_strings(&sandbox.hidden), "variables",
 			  document_from_strings(&variables), "ssh_agent", sandbox.ssh_agent,
 			  "strict", sandbox.strict, "writable_git", sandbox.writable_git,
 			  "copy_dir", sandbox.copy_dir, "sessions",
 			  document_from_strings(&sessions)));
+	json_object_update_new(description,
+			       json_pack("{s:s*, s:s*, s:s*}", "runtime", sandbox.engine.runtime,
+					 "context", sandbox.engine.context, "namespace",
+					 sandbox.engine.namespace));
 	output_object(description, format);
 	return 0;
 }

@@ -107,7 +107,8 @@ int kit_setup_agent(const struct kit *agent, struct sandbox *sandbox, struct err
 			    : interactive != NULL  ? interactive
 						   : spec_get(command, "default"),
 			    &sandbox->entrypoint);
-	if (spec_get(agent->spec, "sbx.sharedInstall") == NULL)
+	if (spec_get(agent->spec, "sbx.sharedInstall") == NULL ||
+	    sandbox->engine.kind == ENGINE_KUBERNETES)
 		return 0;
 	if ((result = find_shared(name, sandbox, err)) == -ENOENT &&
 	    (result = install_shared(agent, name, err)) == 0)
@@ -122,12 +123,21 @@ static void add_word(struct buffer *script, const char *before, const char *word
 	buffer_printf(script, "%s%s", before, quoted);
 }
 
+/* Docker and Kubernetes forbid the namespace that makes a root of anyone else. */
+static bool has_sudo(const struct sandbox *sandbox)
+{
+	const struct engine *engine = &sandbox->engine;
+
+	return !sandbox->strict && engine->kind != ENGINE_KUBERNETES &&
+	       (engine->kind != ENGINE_DOCKER || engine->rootless || geteuid() == 0);
+}
+
 static void add_sudo(struct buffer *script, const json_t *step, const char *usual_user,
 		     const struct sandbox *sandbox)
 {
 	const char *user = spec_text(step, "user") != NULL ? spec_text(step, "user") : usual_user;
 
-	buffer_add_string(script, (streq(user, "0") || streq(user, "root")) && !sandbox->strict
+	buffer_add_string(script, (streq(user, "0") || streq(user, "root")) && has_sudo(sandbox)
 					  ? INIT_SUDO " -E"
 					  : "env");
 }
@@ -241,9 +251,14 @@ static int save_startup(const char *name, const struct strlist *lines, struct er
 
 int kit_setup_run(const struct kits *kits, const struct sandbox *sandbox, struct error *err)
 {
+	const char *shared = spec_text(kits->items[0].spec, "sbx.sharedInstall");
 	cleanup_strlist struct strlist startup = { 0 };
 	int result;
 
+	/* A pod can mount nothing of ours, so it installs the agent on its own volume. */
+	if (shared != NULL && sandbox->engine.kind == ENGINE_KUBERNETES &&
+	    (result = run_script(sandbox->name, "installing the agent", shared, err)) < 0)
+		return result;
 	for (const struct kit *kit = kits->items; kit < kits->items + kits->count; kit++) {
 		if ((result = install(kit, &kits->items[0], sandbox, err)) < 0)
 			return error_prefix(err, result, "cannot use the kit '%s'", kit_name(kit));

@@ -1,8 +1,8 @@
 #include <stdio.h>
 
 #include "cli/describe.h"
+#include "cli/engines.h"
 #include "cli/output.h"
-#include "config/dirs.h"
 
 static char *describe_workspace(const struct sandbox *sandbox)
 {
@@ -22,7 +22,7 @@ static int run(const struct args *args, struct error *err)
 	int result;
 
 	if ((result = output_format(args, &format, err)) < 0 ||
-	    (result = dirs_list_sandboxes(&names, err)) < 0)
+	    (result = engines_list(args, &names, err)) < 0)
 		return result;
 	if (format == FORMAT_TABLE)
 		table_add(&table, "SANDBOX", "AGENT", "STATUS", "PORTS", "WORKSPACE", "CREATED",

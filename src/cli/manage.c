@@ -6,6 +6,7 @@
 #include "base/document.h"
 #include "base/text.h"
 #include "cli/output.h"
+#include "cli/pod_clone.h"
 #include "cli/work.h"
 #include "config/host_env.h"
 #include "config/ssh_setup.h"
@@ -55,6 +56,9 @@ static int remove_files(const char *name, bool disconnect, bool force, bool *may
 	*may_free_template =
 		!is_loaded || sandbox.template_id != NULL || sandbox.agent_files != NULL;
 	work_show_reports(name);
+	if ((result = sandbox_leave_engine(name, err)) < 0)
+		return result;
+	pod_clone_forget(&sandbox);
 	result = must_stay ? 0 : private_discard(sandbox.copy_dir, err);
 	return result < 0 ? result : scratch_discard(dir, err);
 }

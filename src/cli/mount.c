@@ -18,13 +18,14 @@ static int change_running(const struct sandbox *sandbox, const char *how, const 
 
 	if (sandbox_init_pid(sandbox->name) == 0)
 		return 0;
-	/* Masks and Landlock's rules are laid down only at a start. */
-	if (sandbox->strict || sandbox->hidden.count > 0)
-		return error_remedy(err,
-				    error_set(err, EBUSY,
-					      "with --strict or --hide, mounts change only while "
-					      "the sandbox is stopped"),
-				    "first run: sbx stop %s", sandbox->name);
+	/* Masks, Landlock's rules and an engine's mounts are laid down only at a start. */
+	if (sandbox->strict || sandbox->hidden.count > 0 || sandbox->engine.kind != ENGINE_NONE)
+		return error_remedy(
+			err,
+			error_set(err, EBUSY,
+				  "with --strict, --hide or --engine, mounts change only while "
+				  "the sandbox is stopped"),
+			"first run: sbx stop %s", sandbox->name);
 	strlist_add(&launcher.argv, sandbox->name);
 	strlist_add(&launcher.argv, how);
 	if (source != NULL)

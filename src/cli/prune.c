@@ -29,7 +29,7 @@ static int read_filter(const char *filter, time_t *until, struct error *err)
 /* It may have been started since it was chosen, and --force never ends a connection here. */
 static int remove_if_stopped(const char *name, bool force, struct error *err)
 {
-	return sandbox_init_pid(name) != 0
+	return !sandbox_is_stopped(name)
 		       ? error_set(err, EBUSY, "'%s' has been started meanwhile", name)
 		       : manage_remove_idle(name, force, err);
 }
@@ -42,8 +42,9 @@ static int leave_alone(const char *name, bool force, struct error *err)
 	return 0;
 }
 
-/* A record that does not load may be a newer version's, which may even be running it. */
-static bool is_understood(const char *name)
+/* A record that does not load may be a newer version's, which may even be running it.
+ * A pod's commits cannot be saved, so those go only on request. */
+static bool may_prune(const struct args *args, const char *name)
 {
 	cleanup_sandbox struct sandbox sandbox = { 0 };
 	struct error err;
@@ -53,7 +54,7 @@ static bool is_understood(const char *name)
 		error_prefix(&err, result, "keeping '%s'", name);
 		error_print("warning", &err);
 	}
-	return result == 0;
+	return result == 0 && args_has(args, "cloud") == (sandbox.engine.kind == ENGINE_KUBERNETES);
 }
 
 static int run(const struct args *args, struct error *err)
@@ -68,8 +69,8 @@ static int run(const struct args *args, struct error *err)
 	    (result = dirs_list_sandboxes(&names, err)) < 0)
 		return result;
 	strlist_foreach(name, &names)
-		if (sandbox_init_pid(*name) == 0 && sandbox_stopped_at(*name) <= until &&
-		    is_understood(*name))
+		if (sandbox_is_stopped(*name) && sandbox_stopped_at(*name) <= until &&
+		    may_prune(args, *name))
 			strlist_add(&stopped, *name);
 	if (args_has(args, "dry-run"))
 		return manage_each(args, &stopped, leave_alone, "would be removed", err);

@@ -7,17 +7,20 @@
 #include "base/path.h"
 #include "base/progress.h"
 #include "base/text.h"
+#include "cli/engines.h"
 #include "cli/git_identity.h"
 #include "cli/host_path.h"
 #include "cli/kit_setup.h"
 #include "cli/manage.h"
 #include "cli/output.h"
+#include "cli/pod_clone.h"
 #include "cli/publish.h"
 #include "cli/template_source.h"
 #include "cli/work.h"
 #include "config/dirs.h"
 #include "config/host_env.h"
 #include "config/settings.h"
+#include "engine/choose.h"
 #include "policy/mount.h"
 #include "policy/name.h"
 #include "sandbox/bridge.h"
@@ -64,6 +67,10 @@ int recipe_add_path(struct sandbox *sandbox, const char *typed, const char *targ
 
 	if (result < 0)
 		return result;
+	if (sandbox->engine.kind == ENGINE_KUBERNETES)
+		return error_remedy(
+			err, error_set(err, ENOTSUP, "a cloud sandbox cannot mount %s", typed),
+			"send files with sbx cp");
 	if (stat(expanded, &status) < 0 || stat(real, &status) < 0)
 		return error_remedy(
 			err, error_errno(err, "cannot use %s as a workspace", typed),
@@ -116,6 +123,8 @@ int recipe_begin(const char *agent, char *const *specs, size_t spec_count, struc
 
 bool recipe_is_for(const struct sandbox *sandbox, const char *folder)
 {
+	if (sandbox->engine.folder != NULL)
+		return streq(sandbox->engine.folder, folder);
 	return sandbox->workspace_count > 0 &&
 	       (streq(sandbox->workspaces[0].source, folder) ||
 		(sandbox->copy_dir != NULL && streq(sandbox->workdir, folder)));
@@ -197,7 +206,9 @@ static int read_options(const struct args *args, struct sandbox *sandbox, struct
 	if ((result = name_check(sandbox->name, err)) < 0 ||
 	    (result = work_strategy(args, &sandbox->strategy, err)) < 0 ||
 	    (result = settings_load(&settings, err)) < 0 ||
-	    (result = add_default_mounts(&settings, sandbox, err)) < 0 ||
+	    (result = engines_read_flags(args, sandbox, err)) < 0 ||
+	    (!args_has(args, "cloud") &&
+	     (result = add_default_mounts(&settings, sandbox, err)) < 0) ||
 	    (result = read_limits(args, &sandbox->limits, err)) < 0 ||
 	    (result = variables_from_args(args, &sandbox->env, err)) < 0)
 		return result;
@@ -212,13 +223,16 @@ static int read_options(const struct args *args, struct sandbox *sandbox, struct
 			    "whoever connects");
 	note_host_path(sandbox);
 	git_identity_read(sandbox->ssh_agent, &sandbox->git_config);
-	return 0;
+	return sandbox->engine.kind != ENGINE_NONE
+		       ? choose_engine(sandbox, &settings, args_value(args, "pull"), err)
+		       : 0;
 }
 
 /* The lock keeps a template without a name from being collected before the record refers to it. */
 static int store(const struct args *args, struct sandbox *sandbox, struct error *err)
 {
-	const char *source = args_value(args, "template");
+	const char *source =
+		sandbox->engine.kind == ENGINE_NONE ? args_value(args, "template") : NULL;
 	cleanup_close int lock = source != NULL
 					 ? template_source_resolve(source, args_value(args, "pull"),
 								   &sandbox->template_id, err)
@@ -296,7 +310,7 @@ static int bring_up(const struct args *args, const struct kits *kits, const stru
 	args_values(args, "publish", &ports);
 	result = ports.count > 0 ? publish_ports(sandbox->name, &ports, NULL, err)
 				 : manage_start(sandbox->name, err);
-	if (result < 0)
+	if (result < 0 || (result = pod_clone_send(args, sandbox, err)) < 0)
 		return result;
 	unmatched_warn(sandbox->name);
 	return kit_setup_run(kits, sandbox, err);
@@ -327,7 +341,7 @@ static int create_from(const struct args *args, const struct kits *kits, struct 
 
 void recipe_fixed_flags(const struct args *args, struct strlist *given)
 {
-	static const struct flag fixed[] = { FLAGS_FIXED };
+	static const struct flag fixed[] = { FLAGS_FIXED, { "cloud" } };
 
 	for (size_t i = 0; i < ARRAY_SIZE(fixed); i++) {
 		cleanup_strlist struct strlist values = { 0 };

@@ -13,6 +13,11 @@
 	  .help = "Start from a template, directory, tar archive or image" },                      \
 		{ "pull", .value = "WHEN",                                                         \
 		  .help = "Fetch an image: missing (default), always or never" },                  \
+		{ "engine", .value = "ENGINE", .help = "Run the image in podman or docker" },      \
+		{ "runtime", .value = "RUNTIME",                                                   \
+		  .help = "The engine's runtime, or the cloud's runtime class" },                  \
+		{ "network", .value = "NETWORK",                                                   \
+		  .help = "With --cloud: proxy (default), or cluster, which has no policy" },      \
 		{ "memory", 'm', "SIZE", .help = "Limit memory, as in 512m or 4g" },               \
 		{ "cpus", .value = "COUNT", .help = "Limit CPU time, as in 2 or 0.5" },            \
 		{ "pids", .value = "COUNT",                                                        \

@@ -42,7 +42,8 @@ static int run_reset(const struct args *args, struct error *err)
 	strlist_foreach(name, &names) {
 		cleanup_sandbox struct sandbox sandbox = { 0 };
 
-		if (sandbox_load(*name, &sandbox, err) < 0 || sandbox.copy_dir == NULL)
+		if (sandbox_load(*name, &sandbox, err) < 0 ||
+		    (sandbox.copy_dir == NULL && sandbox.engine.kind == ENGINE_NONE))
 			continue;
 		strlist_add(&private, *name);
 		if (!args_has(args, "force") && (result = work_check(&sandbox, err)) < 0)

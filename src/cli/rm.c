@@ -1,6 +1,6 @@
+#include "cli/engines.h"
 #include "cli/manage.h"
 #include "cli/output.h"
-#include "config/dirs.h"
 
 static int run(const struct args *args, struct error *err)
 {
@@ -13,7 +13,7 @@ static int run(const struct args *args, struct error *err)
 		return args_misuse(args->command, err);
 	}
 	strlist_extend(&names, &args->operands);
-	if ((all && (result = dirs_list_sandboxes(&names, err)) < 0) ||
+	if ((all && (result = engines_list(args, &names, err)) < 0) ||
 	    (result = manage_confirm_removal(args, &names, err)) < 0)
 		return result;
 	return manage_each(args, &names, manage_remove, "removed", err);

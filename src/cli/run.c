@@ -50,6 +50,8 @@ static int name_to_reattach(struct sandbox *wanted, struct error *err)
 /* A clone's mount is the whole repository, wherever in it the sandbox works. */
 static bool has_mount(const struct sandbox *sandbox, const struct workspace *mount)
 {
+	if (sandbox->engine.folder != NULL)
+		return streq(sandbox->engine.folder, mount->source);
 	if (sandbox->copy_dir != NULL && streq(mount->source, sandbox->workdir) &&
 	    streq(mount->target, sandbox->workdir) && !mount->read_only)
 		return true;
@@ -123,6 +125,8 @@ static int find_or_create(const struct args *args, size_t own_operands, struct s
 			      own_operands > 1 ? own_operands - 1 : !exists, &wanted, err);
 	if (result < 0)
 		return result;
+	if (args_has(args, "cloud") && own_operands <= 1 && !exists)
+		wanted.engine.folder = xstrdup(wanted.workspaces[0].source);
 	wanted.temporary = args_has(args, "rm");
 	wanted.runner = wanted.temporary ? process_identity(getpid()) : NULL;
 	if (name != NULL)

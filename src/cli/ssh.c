@@ -1,5 +1,6 @@
 #include <signal.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "base/progress.h"
 #include "base/text.h"
@@ -9,12 +10,14 @@
 #include "control/client.h"
 #include "policy/name.h"
 #include "proxy/proxy.h"
+#include "sandbox/record.h"
 
 static int run_proxy(const struct args *args, struct error *err)
 {
 	const char *alias =
 		args_has(args, "alias") ? args_value(args, "alias") : NAME_DEFAULT_ALIAS;
 	cleanup_free char *name = NULL;
+	cleanup_free char *in_engine = NULL;
 	struct proxy_target target = {
 		.via = args_value(args, "via"),
 		.remote_sbx = args_value(args, "remote-sbx"),
@@ -27,7 +30,10 @@ static int run_proxy(const struct args *args, struct error *err)
 	    (target.via != NULL && ssh_setup_check_via(target.via, err) < 0))
 		return -EINVAL;
 	target.name = name;
-	progress_set_sink(PROGRESS_NOWHERE);
+	/* Our own sandboxes start in a moment. A pod can take minutes. */
+	in_engine = sandbox_path(name, ENGINE_HOLDS);
+	if (target.via != NULL || access(in_engine, F_OK) < 0)
+		progress_set_sink(PROGRESS_NOWHERE);
 	signal(SIGPIPE, SIG_IGN);
 	return proxy_run(&target, err);
 }

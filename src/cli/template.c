@@ -31,8 +31,15 @@ static int import_from(const char *path, const char *name, const char *done, str
 static int export_to(const struct args *args, const char *file, struct error *err)
 {
 	const char *name = args->operands.items[0];
-	cleanup_close int lock = sandbox_lock_stopped(name, "save", args_has(args, "force"), err);
+	cleanup_sandbox struct sandbox sandbox = { 0 };
+	cleanup_close int lock = -1;
 
+	if (sandbox_load(name, &sandbox, err) == 0 && sandbox.engine.kind != ENGINE_NONE)
+		return error_remedy(err,
+				    error_set(err, ENOTSUP, "the root of '%s' is in %s", name,
+					      engine_names[sandbox.engine.kind]),
+				    "build an image with the engine's own tools");
+	lock = sandbox_lock_stopped(name, "save", args_has(args, "force"), err);
 	return lock < 0 ? lock : template_source_run("export", name, file, NULL, err);
 }
 

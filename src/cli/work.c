@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "cli/output.h"
+#include "cli/pod_clone.h"
 #include "cli/recipe.h"
 #include "workspace/guarded.h"
 #include "workspace/repo.h"
@@ -51,6 +52,8 @@ int work_prepare(const struct args *args, struct sandbox *sandbox, struct scratc
 
 	sandbox->writable_git = args_has(args, "writable-git");
 	work_lend_repositories(sandbox);
+	if (sandbox->engine.kind == ENGINE_KUBERNETES)
+		return 0;
 	result = private_make(sandbox, args_value(args, "ref"), draft, &notes, err);
 	if (result == 0)
 		strlist_foreach(note, &notes)
@@ -88,6 +91,8 @@ int work_check(const struct sandbox *sandbox, struct error *err)
 	cleanup_strlist struct strlist files = { 0 };
 	int result;
 
+	if (sandbox->engine.repository != NULL)
+		return pod_clone_check(sandbox, err);
 	if (sandbox->strategy == STRATEGY_NONE)
 		return 0;
 	if ((result = unsaved_find_commits(sandbox, &commits, err)) < 0 ||

@@ -51,6 +51,18 @@ static bool is_proxy(const char *text)
 	return text[0] == '\0' || streq(text, "none") || text_after(text, "http://") != NULL;
 }
 
+static bool is_cluster_name(const char *text)
+{
+	return text_only(text, "abcdefghijklmnopqrstuvwxyz0123456789-.") && text[0] != '-';
+}
+
+static bool is_quantity(const char *text)
+{
+	const char *unit = text + strspn(text, "0123456789");
+
+	return unit != text && (streq(unit, "Mi") || streq(unit, "Gi") || streq(unit, "Ti"));
+}
+
 static bool is_key_or_path(const char *text)
 {
 	struct authorized_key key = { 0 };
@@ -175,5 +187,53 @@ const struct setting setting_table[SETTING_COUNT] = {
 		.is_valid = is_proxy,
 		.expected = "an http:// URL, or none",
 		.description = "The host's upstream proxy; empty follows https_proxy",
+	},
+	[SETTING_CLOUD_CONTEXT] = {
+		.key = "cloud.context",
+		.type = SETTING_STRING,
+		.initial = "",
+		.is_valid = text_is_printable,
+		.expected = "a context of your kubeconfig",
+		.description = "The context of new cloud sandboxes; empty is the current one",
+	},
+	[SETTING_CLOUD_NAMESPACE] = {
+		.key = "cloud.namespace",
+		.type = SETTING_STRING,
+		.initial = "",
+		.is_valid = is_cluster_name,
+		.expected = "the name of a namespace",
+		.description = "Their namespace; empty is the context's",
+	},
+	[SETTING_CLOUD_IMAGE] = {
+		.key = "cloud.image",
+		.type = SETTING_STRING,
+		.initial = "docker.io/library/node:lts",
+		.is_valid = text_is_printable,
+		.expected = "the name of an image",
+		.description = "Their image, without --template",
+	},
+	[SETTING_CLOUD_STORAGE_CLASS] = {
+		.key = "cloud.storageClass",
+		.type = SETTING_STRING,
+		.initial = "",
+		.is_valid = is_cluster_name,
+		.expected = "the name of a storage class",
+		.description = "The class of their volumes; empty is the cluster's default",
+	},
+	[SETTING_CLOUD_STORAGE_SIZE] = {
+		.key = "cloud.storageSize",
+		.type = SETTING_STRING,
+		.initial = "10Gi",
+		.is_valid = is_quantity,
+		.expected = "a size in Mi, Gi or Ti, such as 10Gi",
+		.description = "The size of their volumes",
+	},
+	[SETTING_CLOUD_START_TIMEOUT] = {
+		.key = "cloud.startTimeout",
+		.type = SETTING_NUMBER,
+		.initial = "300",
+		.is_valid = is_timeout,
+		.expected = "a number of seconds, from 1 to 600",
+		.description = "How long a pod may take to be scheduled and pulled",
 	},
 };

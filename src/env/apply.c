@@ -69,8 +69,15 @@ static int make_plan(struct env_request *request, const struct env_state *state,
 
 	request->creating = !state->is_complete;
 	request->post_create = state->post_create;
+	if (state->is_complete && request->cloud && state->sandbox.engine.kind != ENGINE_KUBERNETES)
+		return error_remedy(err,
+				    error_set(err, EEXIST, "sandbox '%s' exists, on this machine",
+					      state->sandbox.name),
+				    "remove it with sbx env rm, or choose another --name");
+	request->cloud |= state->is_complete && state->sandbox.engine.kind == ENGINE_KUBERNETES;
 	/* Working in the real folder, where a private copy was asked for, could lose work. */
-	if (state->is_complete && request->clone && state->sandbox.strategy == STRATEGY_NONE)
+	if (state->is_complete && request->clone && state->sandbox.strategy == STRATEGY_NONE &&
+	    state->sandbox.engine.repository == NULL)
 		return error_remedy(err,
 				    error_set(err, EEXIST,
 					      "sandbox '%s' exists, and is not on a clone",

@@ -178,7 +178,7 @@ int env_mounts_plan(struct env_plan *plan, struct error *err)
 		if ((result = plan_mount(plan, key, entry, target, false, err)) < 0)
 			return result;
 	}
-	if (plan->request->creating) {
+	if (plan->request->creating && !plan->request->cloud) {
 		plan_lent_repositories(plan);
 		list_default_mounts(&defaults);
 	}

@@ -4,6 +4,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "env/cloud.h"
 #include "env/credentials.h"
 #include "env/hooks.h"
 #include "env/mounts.h"
@@ -57,7 +58,7 @@ static void plan_template(const json_t *options, struct env_plan *plan)
 	}
 	if (pull == NULL)
 		pull = names_registry(source) ? "always" : "missing";
-	kits_add_flag(&plan->flags, "template", "docker://", source);
+	kits_add_flag(&plan->flags, "template", plan->request->cloud ? "" : "docker://", source);
 	kits_add_flag(&plan->flags, "pull", "", pull);
 	env_plan_add(plan, ENV_FIXED, "sandboxOptions.template", "the image %s (pullPolicy: %s)",
 		     source, pull);
@@ -239,6 +240,9 @@ static int plan_sandbox(const json_t *spec, struct env_plan *plan, struct error 
 	int result;
 	size_t i;
 
+	if (plan->request->cloud && (result = env_cloud_plan(plan, err)) < 0)
+		return result;
+	kits_add_flag(&plan->flags, "network", "", plan->request->network);
 	env_plan_add(plan, ENV_FIXED, "agent", "%s", spec_text(spec, "agent"));
 	plan_options(spec_get(spec, "sandboxOptions"), plan);
 	plan_session(spec, plan);

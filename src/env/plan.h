@@ -27,6 +27,8 @@ struct env_request {
 	bool prune_bindings;
 	bool skip_commands;
 	bool clone;
+	bool cloud;
+	const char *network; /* The flag's value, or NULL. */
 	/* The `initialize` commands have run, so nothing may be missing, and kits are fetched. */
 	bool initialized;
 	struct strlist kit_arguments;

@@ -1,6 +1,7 @@
 /*
  * sbx-init WORKSPACE: pid 1 of a sandbox. It starts processes and opens sockets for clients
  * outside, hands over their descriptors, and reaps orphans. Its environment is every session's.
+ * In an engine's container or pod, it takes the arguments that sandbox/guest.h lists.
  */
 #include <fcntl.h>
 #include <limits.h>
@@ -14,12 +15,14 @@
 #include "base/process.h"
 #include "base/socket.h"
 #include "init/copy.h"
+#include "init/guest.h"
 #include "init/mcp.h"
 #include "init/program.h"
 #include "init/spawn.h"
 #include "init/su.h"
 #include "init/sudo.h"
 #include "init/supervisor.h"
+#include "sandbox/guest.h"
 #include "sandbox/mcp.h"
 #include "sandbox/protocol.h"
 
@@ -61,6 +64,7 @@ int main(int argc, char **argv)
 	struct source listener = { .fd = INIT_LISTENER_FD, .ready = on_connection };
 	struct source signals = { .ready = on_signal };
 	const char *name = argc > 0 ? path_last(argv[0]) : "";
+	struct error err;
 	sigset_t all;
 
 	if (streq(name, path_last(INIT_SUDO)))
@@ -71,24 +75,28 @@ int main(int argc, char **argv)
 		return copy_main(argc, argv);
 	if (streq(name, path_last(MCP_PROGRAM)))
 		return mcp_main(argc, argv);
-	if (argc != 2 || getpid() != 1) {
-		fputs("sbx-init is run by sbx-launch\n", stderr);
-		return 2;
+	if (argc < 2 || getpid() != 1)
+		return guest_main(argc, argv);
+	sigfillset(&all);
+	sigprocmask(SIG_SETMASK, &all, NULL);
+	if (argc == 3 &&
+	    (listener.fd = guest_boot(streq(argv[1], GUEST_DIRECT), argv[2], &err)) < 0) {
+		error_print("error", &err);
+		return 1;
 	}
 	/* Sessions share our uid. This keeps them from our memory and descriptors. */
 	prctl(PR_SET_DUMPABLE, 0);
 	prctl(PR_SET_NAME, "sbx-init");
 	process_limit_files(ULONG_MAX);
-	program_set_workspace(argv[1]);
-	sigfillset(&all);
-	sigprocmask(SIG_SETMASK, &all, NULL);
+	program_set_workspace(argv[argc - 1]);
 	signals.fd = signalfd(-1, &all, SFD_NONBLOCK | SFD_CLOEXEC);
 	if (signals.fd < 0)
 		return 1;
 	loop_init();
 	loop_watch(&listener, EPOLLIN);
 	loop_watch(&signals, EPOLLIN);
-	supervisor_start(INIT_SECCOMP_FD);
+	if (argc == 2)
+		supervisor_start(INIT_SECCOMP_FD);
 	while (!stopping)
 		loop_turn(-1);
 	loop_close(&listener);

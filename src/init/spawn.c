@@ -68,8 +68,10 @@ static bool open_pty(const struct message *request, const struct winsize *window
 	int flags = O_RDWR | O_NOCTTY | O_CLOEXEC;
 
 	*master = open("/dev/ptmx", flags | O_NONBLOCK);
-	if (*master < 0 || unlockpt(*master) < 0 || ioctl(*master, TIOCSWINSZ, window) < 0 ||
-	    (stdio[0] = ioctl(*master, TIOCGPTPEER, flags)) < 0)
+	/* By name, since gVisor has no TIOCGPTPEER. */
+	if (*master < 0 || unlockpt(*master) < 0 || ptsname(*master) == NULL ||
+	    ioctl(*master, TIOCSWINSZ, window) < 0 ||
+	    (stdio[0] = open(ptsname(*master), flags)) < 0)
 		return false;
 	copy_keys(stdio[0], request);
 	message_add_fd(started, fcntl(*master, F_DUPFD_CLOEXEC, 0));

@@ -58,15 +58,18 @@ static int become(const struct passwd *user, struct error *err)
 	cleanup_free char *uid_map = xprintf("%u %u 1", user->pw_uid, geteuid());
 	cleanup_free char *gid_map = xprintf("%u %u 1", user->pw_gid, getegid());
 	struct sock_fprog filter = { ARRAY_SIZE(pretend_ids), (struct sock_filter *)pretend_ids };
+	bool is_another = user->pw_uid != geteuid();
 	int result;
 
-	if (user->pw_uid == geteuid())
+	/* In a container the agent may be root already, though with no power to change an owner. */
+	if (!is_another && user->pw_uid != 0)
 		return 0;
-	if (unshare(CLONE_NEWUSER) < 0)
+	if (is_another && unshare(CLONE_NEWUSER) < 0)
 		return error_remedy(err, error_errno(err, "cannot become %s", user->pw_name),
-				    "a sandbox that was created with --strict has no sudo");
-	if ((result = file_write("/proc/self/uid_map", uid_map, err)) < 0 ||
-	    (result = file_write("/proc/self/gid_map", gid_map, err)) < 0)
+				    "a sandbox that was created with --strict has no sudo, and an "
+				    "engine may forbid it");
+	if (is_another && ((result = file_write("/proc/self/uid_map", uid_map, err)) < 0 ||
+			   (result = file_write("/proc/self/gid_map", gid_map, err)) < 0))
 		return result;
 	if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) < 0)
 		return error_errno(err, "cannot become %s", user->pw_name);

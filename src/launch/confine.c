@@ -175,18 +175,33 @@ static int limit_processes(const struct limits *limits, struct error *err)
 	return error_errno(err, "cannot limit the sandbox's processes");
 }
 
-/* Loading also sets no_new_privs. Other ABIs would pass by the rules, so they are refused. */
+/* Other ABIs would pass by the rules, so they are refused. */
+static bool add_rules(scmp_filter_ctx filter, const struct sandbox *sandbox, bool for_root,
+		      bool ask_init)
+{
+	return filter != NULL &&
+	       seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ERRNO(ENOSYS)) == 0 &&
+	       add_common_rules(filter) && (!for_root || add_root_rules(filter, ask_init)) &&
+	       (sandbox->strict ? add_strict_rules(filter) : add_cgroup_rules(filter, ask_init));
+}
+
+int confine_export(const struct sandbox *sandbox, bool for_root, int fd, struct error *err)
+{
+	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+	bool ok =
+		add_rules(filter, sandbox, for_root, false) && seccomp_export_bpf(filter, fd) == 0;
+
+	seccomp_release(filter);
+	return ok ? 0 : error_set(err, EIO, "cannot write the sandbox's seccomp filter");
+}
+
+/* Loading also sets no_new_privs. */
 static bool load_filter(const struct sandbox *sandbox, const struct owner *owner, bool ask_init,
 			int *listener)
 {
 	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
 	bool ok =
-		filter != NULL &&
-		seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ERRNO(ENOSYS)) == 0 &&
-		add_common_rules(filter) &&
-		(!owner->for_root || add_root_rules(filter, ask_init)) &&
-		(sandbox->strict ? add_strict_rules(filter) : add_cgroup_rules(filter, ask_init)) &&
-		seccomp_load(filter) == 0;
+		add_rules(filter, sandbox, owner->for_root, ask_init) && seccomp_load(filter) == 0;
 
 	*listener = ok ? fcntl(seccomp_notify_fd(filter), F_DUPFD_CLOEXEC, 0) : -1;
 	seccomp_release(filter);

@@ -7,3 +7,5 @@
 /* *listener is for init to answer the filter's questions on, or -1 if it asks none. */
 int confine(const struct sandbox *sandbox, const struct owner *owner, int *listener,
 	    struct error *err);
+/* Writes the filter, in the form that asks nothing, for a guest's init to load. */
+int confine_export(const struct sandbox *sandbox, bool for_root, int fd, struct error *err);

@@ -39,8 +39,9 @@ static int copy_start_files(const struct layout *layout, int home, struct error 
 	return result;
 }
 
-static int copy_dotfiles(const char *setting, int home, struct error *err)
+int home_copy_dotfiles(const struct layout *layout, int home, struct error *err)
 {
+	const char *setting = settings_string(layout->settings, SETTING_DOTFILES);
 	cleanup_free char *named = dirs_expand_home(setting);
 	cleanup_free char *path = path_resolve(named);
 	int result;
@@ -63,8 +64,7 @@ int home_prepare(const struct layout *layout, struct error *err)
 		return 0;
 	if ((result = scratch_make(&draft, err)) < 0 ||
 	    (result = copy_start_files(layout, draft.lock, err)) < 0 ||
-	    (result = copy_dotfiles(settings_string(layout->settings, SETTING_DOTFILES), draft.lock,
-				    err)) < 0 ||
+	    (result = home_copy_dotfiles(layout, draft.lock, err)) < 0 ||
 	    (result = owner_give(draft.path, err)) < 0)
 		return result;
 	return chmod(draft.path, 0755) < 0 ? error_errno(err, "cannot make %s", home)

@@ -39,12 +39,13 @@ static const struct {
 
 bool layout_has(const struct layout *layout, const char *path)
 {
+	bool is_ours = layout->sandbox->engine.kind == ENGINE_NONE;
 	cleanup_free char *root_path =
-		layout->base == NULL ? template_path(layout->image->id, "root") : NULL;
+		is_ours && layout->base == NULL ? template_path(layout->image->id, "root") : NULL;
 	cleanup_close int root = root_path != NULL ? open(root_path, O_PATH | O_CLOEXEC) : -1;
 	cleanup_close int found = root >= 0 ? tree_open_following(root, path, O_PATH) : -1;
 
-	return root_path != NULL ? found >= 0 : access(path, F_OK) == 0;
+	return root_path != NULL ? found >= 0 : is_ours && access(path, F_OK) == 0;
 }
 
 static struct step *add_overlay(const struct layout *layout, struct plan *plan, const char *target,
@@ -119,18 +120,27 @@ static void lend_agent(const struct sandbox *sandbox, struct plan *plan)
 	strlist_add(&plan->tool_path, SANDBOX_AGENT_DIR "/bin");
 }
 
-int layout_plan(const struct layout *layout, struct plan *plan, struct error *err)
+static void add_system(const struct layout *layout, struct plan *plan)
 {
-	const struct sandbox *sandbox = layout->sandbox;
-	cleanup_free char *home = sandbox_path(sandbox->name, "home");
 	struct step *root = add_overlay(layout, plan, "/", 0);
-	int result;
 
 	if (layout->base != NULL) {
 		strlist_take(&root->lowers, xprintf("%s/" BASE_ROOT, layout->base));
 		lend_host_tools(layout, plan);
 	}
 	add_kernel_files(plan);
+}
+
+int layout_plan(const struct layout *layout, struct plan *plan, struct error *err)
+{
+	const struct sandbox *sandbox = layout->sandbox;
+	cleanup_free char *home = sandbox_path(sandbox->name, "home");
+	int result;
+
+	if (sandbox->engine.kind == ENGINE_NONE)
+		add_system(layout, plan);
+	if (sandbox->engine.kind == ENGINE_KUBERNETES)
+		strlist_add(&plan->tool_path, SANDBOX_AGENT_DIR "/bin");
 	add_host_names(sandbox->name, plan);
 	plan_add(plan, STEP_BIND, home, SANDBOX_HOME, 0);
 	if (sandbox->agent_files != NULL)

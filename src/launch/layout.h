@@ -19,7 +19,7 @@ int layout_plan(const struct layout *layout, struct plan *plan, struct error *er
 /* Lends a host directory read-only, under a private layer that makes it writable. */
 struct step *layout_lend_writable(const struct layout *layout, struct plan *plan,
 				  const char *source, const char *target, unsigned flags);
-/* Whether the system that the sandbox starts from has a file. */
+/* Whether the system that the sandbox starts from has a file. An engine's image is unknown. */
 bool layout_has(const struct layout *layout, const char *path);
 /* Some systems keep homes below /usr. */
 void layout_mask_private_dirs(struct plan *plan);

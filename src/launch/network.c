@@ -69,7 +69,8 @@ int network_plan(const struct layout *layout, struct plan *plan, struct error *e
 	plan_add(plan, STEP_FILE, "nameserver " EGRESS_NAME_SERVER "\n", "/etc/resolv.conf",
 		 STEP_OPTIONAL);
 	add_certificates(layout, plan);
-	set_each(plan, "http_proxy https_proxy HTTP_PROXY HTTPS_PROXY", EGRESS_PROXY_URL);
+	if (!layout->sandbox->engine.open_network)
+		set_each(plan, "http_proxy https_proxy HTTP_PROXY HTTPS_PROXY", EGRESS_PROXY_URL);
 	set_each(plan, "no_proxy NO_PROXY", "localhost,127.0.0.1,::1,0.0.0.0");
 	mirrors_variables(&registries);
 	strlist_foreach(assignment, &registries)
@@ -99,26 +100,31 @@ static bool add_route(int fd)
 	       ioctl(fd, SIOCADDRT, &route) == 0;
 }
 
+bool network_redirect(int socket)
+{
+	return redirect_install() == 0 && add_route(socket);
+}
+
+void network_note_proxy_only(struct message *sockets, const char *why)
+{
+	message_add_string(sockets, FIELD_PROXY_ONLY, why);
+}
+
 int network_set_up(const char *hostname, struct message *sockets, struct error *err)
 {
 	struct ifreq loopback = { .ifr_name = "lo",
 				  .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING };
-	struct sockaddr_in place = { AF_INET, htons(EGRESS_PORT), { htonl(INADDR_LOOPBACK) } };
-	int dns = socket(AF_INET, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), tcp;
+	cleanup_close int control = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 	struct error ignored;
 
 	/* Loopback has no congestion, and a host's BBR would spend a timer on pacing each packet.
 	 */
 	file_write("/proc/sys/net/ipv4/tcp_congestion_control", "reno", &ignored);
-	if (dns < 0 || ioctl(dns, SIOCSIFFLAGS, &loopback) < 0 ||
-	    sethostname(hostname, strlen(hostname)) < 0 ||
-	    bind(dns, (struct sockaddr *)&place, sizeof(place)) < 0 ||
-	    (tcp = address_listen("127.0.0.1", EGRESS_PORT)) < 0)
+	if (control < 0 || ioctl(control, SIOCSIFFLAGS, &loopback) < 0 ||
+	    sethostname(hostname, strlen(hostname)) < 0 || !egress_listen(sockets))
 		return userns_explain(error_errno(err, "cannot set up the sandbox's network"), err);
-	message_add_fd(sockets, tcp);
-	message_add_fd(sockets, dns);
-	if (redirect_install() < 0 || !add_route(dns))
-		message_add_string(sockets, FIELD_PROXY_ONLY, strerror(errno));
+	if (!network_redirect(control))
+		network_note_proxy_only(sockets, strerror(errno));
 	/* Lets servers inside take any port. Containers often have /proc/sys read-only. */
 	file_write("/proc/sys/net/ipv4/ip_unprivileged_port_start", "0", &ignored);
 	return 0;

@@ -10,6 +10,7 @@
 #include "base/lock.h"
 #include "base/process.h"
 #include "config/log.h"
+#include "launch/contain.h"
 #include "launch/live.h"
 #include "launch/workspaces.h"
 #include "sandbox/lifecycle.h"
@@ -42,7 +43,8 @@ static bool pin_again(const struct sandbox *sandbox, const struct guarded *guard
 	if (child != 0)
 		return child > 0 && process_wait(child) == 0;
 	workspaces_plan_pins(sandbox, guarded, &plan);
-	_exit(live_apply(sandbox->name, &plan, &err) < 0);
+	_exit((sandbox->engine.kind != ENGINE_NONE ? contain_pin(sandbox, &plan, &err)
+						   : live_apply(sandbox->name, &plan, &err)) < 0);
 }
 
 /* Returns whether all is in place. A directory is watched before the look that counts. */

@@ -5,6 +5,10 @@
  */
 #pragma once
 
+#include <stdbool.h>
+
+struct message;
+
 /* Above the ports that the kernel gives out by itself. It is the one port that servers cannot have.
  */
 #define EGRESS_PORT 65128
@@ -22,6 +26,9 @@ enum egress_fd {
 	EGRESS_FD_DNS,
 	EGRESS_FD_END,
 };
+
+/* In the sandbox: adds the TCP and the DNS socket to a message. Sets errno if it fails. */
+bool egress_listen(struct message *sockets);
 
 /* In the sandbox's directory. */
 #define EGRESS_LOG "network.jsonl"

@@ -9,6 +9,11 @@
 #include "sandbox/record.h"
 
 #define OVERFLOW_ID 65534
+#define PROFILE_HOOK "/etc/profile.d/00-sbx.sh"
+#define READ_PROFILE "[ ! -r " FURNISH_PROFILE " ] || . " FURNISH_PROFILE "\n"
+#define APT_SETTINGS "/etc/apt/apt.conf.d/00sbx"
+/* There is one uid, so apt has no other to drop to. */
+#define APT_BASICS "APT::Sandbox::User \"root\";\nAcquire::https::CaInfo \"" FURNISH_BUNDLE "\";\n"
 
 static const char *const directories[] = {
 	"/dev",       "/proc", "/sys", "/run",     "/tmp",     "/root",
@@ -24,14 +29,10 @@ static const struct {
 } files[] = {
 	{ "/etc/profile", "for file in /etc/profile.d/*.sh; do . \"$file\"; done\n",
 	  .unless = "/etc/profile" },
-	{ "/etc/profile.d/00-sbx.sh", "[ ! -r " FURNISH_PROFILE " ] || . " FURNISH_PROFILE "\n" },
+	{ PROFILE_HOOK, READ_PROFILE },
 	{ "/etc/host.conf", "multi on\n" },
 	{ "/etc/nsswitch.conf", "passwd: files\ngroup: files\nshadow: files\nhosts: files dns\n" },
-	/* There is one uid, so apt has no other to drop to. */
-	{ "/etc/apt/apt.conf.d/00sbx",
-	  "APT::Sandbox::User \"root\";\nDir::Bin::dpkg \"" FURNISH_DPKG "\";\n"
-	  "Acquire::https::CaInfo \"" FURNISH_BUNDLE "\";\n",
-	  .needs = "/etc/apt" },
+	{ APT_SETTINGS, APT_BASICS "Dir::Bin::dpkg \"" FURNISH_DPKG "\";\n", .needs = "/etc/apt" },
 };
 
 static bool exists(int root, const char *path)
@@ -128,16 +129,69 @@ static int link_certificates(int root, struct error *err)
 	return 0;
 }
 
+/* The agent comes first where it shares root's id, so that the id has its name. */
+static char *own_users(uid_t uid, gid_t gid, const char *shell)
+{
+	cleanup_free char *root = xprintf("root:x:0:0:root:/root:%s\n", shell);
+
+	return xprintf("%sagent:x:%u:%u:agent:" SANDBOX_HOME ":%s\n%s", uid != 0 ? root : "", uid,
+		       gid, shell, uid != 0 ? "" : root);
+}
+
+static char *own_groups(gid_t gid)
+{
+	return xprintf("root:x:0:\nagent:x:%u:\n", gid);
+}
+
+static int write_files(int root, uid_t uid, gid_t gid, bool has_bash, struct error *err)
+{
+	cleanup_free char *users = own_users(uid, gid, has_bash ? "/bin/bash" : "/bin/sh");
+	cleanup_free char *groups = own_groups(gid);
+	int result;
+
+	if ((result = write_accounts(root, "/etc/passwd", users, "/etc/shadow",
+				     "1:0:99999:7:::", err)) < 0 ||
+	    (result = write_accounts(root, "/etc/group", groups, "/etc/gshadow", ":", err)) < 0)
+		return result;
+	for (size_t i = 0; i < ARRAY_SIZE(files) && result == 0; i++)
+		if ((files[i].needs == NULL || exists(root, files[i].needs)) &&
+		    (files[i].unless == NULL || !exists(root, files[i].unless)))
+			result = furnish_file(root, files[i].path, files[i].text,
+					      strlen(files[i].text), err);
+	return result;
+}
+
+int furnish_container(struct error *err)
+{
+	const int root = TREE_OWN_ROOT;
+	int result;
+
+	if (exists(root, PROFILE_HOOK))
+		return 0;
+	/* Podman's is read-only to a root that has no capabilities. */
+	chmod("/", 0755);
+	/* The image's files are its own, so dpkg needs no help with them. */
+	if ((result = write_files(root, 0, getegid(), exists(root, "/bin/bash"), err)) < 0 ||
+	    (exists(root, APT_SETTINGS) &&
+	     (result = furnish_file(root, APT_SETTINGS, APT_BASICS, strlen(APT_BASICS), err)) < 0))
+		return result;
+	return link_certificates(root, err);
+}
+
+void furnish_outside(uid_t uid, gid_t gid, struct strlist *pairs)
+{
+	strlist_add(pairs, "/etc/passwd");
+	strlist_take(pairs, own_users(uid, gid, "/bin/sh"));
+	strlist_add(pairs, "/etc/group");
+	strlist_take(pairs, own_groups(gid));
+	strlist_add(pairs, PROFILE_HOOK);
+	strlist_add(pairs, READ_PROFILE);
+}
+
 int furnish_root(int root, bool is_hosts, struct error *err)
 {
-	const char *shell = (is_hosts ? access("/bin/bash", X_OK) == 0 : exists(root, "/bin/bash"))
-				    ? "/bin/bash"
-				    : "/bin/sh";
-	cleanup_free char *users =
-		xprintf("root:x:0:0:root:/root:%s\nagent:x:%d:%d:agent:" SANDBOX_HOME ":%s", shell,
-			AGENT_ID, AGENT_ID, shell);
-	cleanup_free char *groups = xprintf("root:x:0:\nagent:x:%d:", AGENT_ID);
-	int result = 0;
+	bool has_bash = is_hosts ? access("/bin/bash", X_OK) == 0 : exists(root, "/bin/bash");
+	int result;
 
 	for (size_t i = 0; i < ARRAY_SIZE(directories); i++) {
 		cleanup_close int made = tree_make_following(root, directories[i]);
@@ -146,15 +200,7 @@ int furnish_root(int root, bool is_hosts, struct error *err)
 			return error_errno(err, "cannot make %s in the sandbox's root",
 					   directories[i]);
 	}
-	for (size_t i = 0; i < ARRAY_SIZE(files) && result == 0; i++)
-		if ((files[i].needs == NULL || exists(root, files[i].needs)) &&
-		    (files[i].unless == NULL || !exists(root, files[i].unless)))
-			result = furnish_file(root, files[i].path, files[i].text,
-					      strlen(files[i].text), err);
-	if (result < 0 ||
-	    (result = write_accounts(root, "/etc/passwd", users, "/etc/shadow",
-				     "1:0:99999:7:::", err)) < 0 ||
-	    (result = write_accounts(root, "/etc/group", groups, "/etc/gshadow", ":", err)) < 0 ||
+	if ((result = write_files(root, AGENT_ID, AGENT_ID, has_bash, err)) < 0 ||
 	    (!is_hosts && (result = copy_time_zone(root, err)) < 0))
 		return result;
 	result = link_certificates(root, err);

@@ -1,7 +1,10 @@
 /* Fits a root file system out for sandboxes. Its contents may be hostile. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "base/error.h"
+#include "base/strlist.h"
 
 /* Where the launcher writes what login shells read. */
 #define FURNISH_PROFILE "/run/sbx/profile.sh"
@@ -15,6 +18,11 @@
  * for the host's tools, it also gets the host's time zone.
  */
 int furnish_root(int root, bool is_hosts, struct error *err);
+/* In a container whose root is the agent: gives the image the same accounts and set-up, once. */
+int furnish_container(struct error *err);
+/* For an agent that cannot write its root: the least to mount over it, as pairs of path and text.
+ */
+void furnish_outside(uid_t uid, gid_t gid, struct strlist *pairs);
 /* Removes the files that each sandbox gets its own of. furnish_root() does this too. */
 int furnish_forget_host(int root, struct error *err);
 /* Replaces a file, making its parents. */

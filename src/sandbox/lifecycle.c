@@ -14,6 +14,7 @@
 #include "base/progress.h"
 #include "base/text.h"
 #include "config/dirs.h"
+#include "config/invocation.h"
 #include "sandbox/bridge.h"
 #include "sandbox/cgroup.h"
 #include "sandbox/layer.h"
@@ -124,6 +125,13 @@ pid_t sandbox_init_pid(const char *name)
 	return (pid_t)strtol(recorded.data, NULL, 10);
 }
 
+bool sandbox_is_stopped(const char *name)
+{
+	cleanup_free char *pod = sandbox_path(name, ENGINE_POD);
+
+	return sandbox_init_pid(name) == 0 && access(pod, F_OK) < 0;
+}
+
 /* Returns a descriptor that keeps new connections out. */
 static int exclude_connections(const char *name, const char *action, struct error *err)
 {
@@ -180,6 +188,24 @@ static int end_init(const char *name, struct error *err)
 	return 0;
 }
 
+static int ask_engine(const char *name, const char *verb, struct error *err)
+{
+	cleanup_free char *holds = sandbox_path(name, ENGINE_HOLDS);
+	cleanup_invocation struct invocation launcher = { 0 };
+
+	if (access(holds, F_OK) < 0)
+		return 0;
+	launcher = invocation_of("sbx-launch");
+	strlist_add(&launcher.argv, verb);
+	strlist_add(&launcher.argv, name);
+	return invocation_run_detached(&launcher, NULL, err);
+}
+
+int sandbox_leave_engine(const char *name, struct error *err)
+{
+	return ask_engine(name, "--remove", err);
+}
+
 static void await_warden(const char *name)
 {
 	cleanup_free char *path = sandbox_path(name, SANDBOX_WARDEN_LOCK);
@@ -197,7 +223,7 @@ int sandbox_lock_stopped(const char *name, const char *action, bool force, struc
 
 	if (lock < 0 || (!force && exclusion < 0))
 		return lock < 0 ? lock : exclusion;
-	if ((result = end_init(name, err)) < 0)
+	if ((result = ask_engine(name, "--stop", err)) < 0 || (result = end_init(name, err)) < 0)
 		return result;
 	await_warden(name);
 	bridge_stop_all(name);
@@ -234,8 +260,9 @@ int sandbox_reset_root(const char *name, bool force, struct error *err)
 {
 	cleanup_free char *dir = sandbox_path(name, SANDBOX_LAYERS);
 	cleanup_close int lock = sandbox_lock_stopped(name, "reset", force, err);
+	int result = lock < 0 ? lock : ask_engine(name, "--reset", err);
 
-	return lock < 0 ? lock : scratch_discard(dir, err);
+	return result < 0 ? result : scratch_discard(dir, err);
 }
 
 void sandboxes_abandoned(struct strlist *names)

@@ -22,6 +22,8 @@ int sandbox_lock(const char *name, struct error *err);
 int sandbox_mark_running(const char *name, pid_t init, struct error *err);
 /* The pid of its init, or 0 if it is stopped. */
 pid_t sandbox_init_pid(const char *name);
+/* A pod runs on when its trunk, which stands for its init here, has ended. */
+bool sandbox_is_stopped(const char *name);
 
 /* When it was stopped. If it crashed, or the machine did: its last use or the boot, the later. */
 time_t sandbox_stopped_at(const char *name);
@@ -37,3 +39,5 @@ int sandbox_stop(const char *name, bool force, struct error *err);
 int sandbox_reset_root(const char *name, bool force, struct error *err);
 /* Stops it, and returns its lock, which keeps it stopped. */
 int sandbox_lock_stopped(const char *name, const char *action, bool force, struct error *err);
+/* With that lock: removes whatever an engine holds of it. */
+int sandbox_leave_engine(const char *name, struct error *err);

@@ -183,6 +183,7 @@ static bool read_record(json_t *record, struct sandbox *sandbox)
 	sandbox->limits.pids = (unsigned)pids;
 	return read_mounts(json_object_get(record, "mounts"), sandbox) &&
 	       read_strategy(record, sandbox) &&
+	       engine_from_json(json_object_get(record, "engine"), &sandbox->engine) &&
 	       read_ports(json_object_get(record, "ports"), sandbox) &&
 	       document_to_strings(json_object_get(record, "entrypoint"), &sandbox->entrypoint) &&
 	       document_to_strings(json_object_get(record, "startup"), &sandbox->startup) &&
@@ -291,6 +292,9 @@ int sandbox_save(const struct sandbox *sandbox, const char *dir, struct error *e
 				  sandbox->name),
 			"rename or re-encode it");
 	drop_empty_lists(record);
+	if (sandbox->engine.kind != ENGINE_NONE &&
+	    json_object_set_new(record, "engine", engine_to_json(&sandbox->engine)) < 0)
+		return error_set(err, EILSEQ, "a variable for the engine is not valid UTF-8");
 	return document_save(path, RECORD_VERSION, record, err);
 }
 
@@ -309,6 +313,7 @@ void sandbox_free(struct sandbox *sandbox)
 	free(sandbox->agent_files);
 	free(sandbox->copy_dir);
 	free(sandbox->runner);
+	engine_free(&sandbox->engine);
 	strlist_free(&sandbox->protected);
 	strlist_free(&sandbox->entrypoint);
 	strlist_free(&sandbox->startup);

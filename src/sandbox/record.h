@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/strlist.h"
 #include "policy/port.h"
+#include "sandbox/engine.h"
 
 #define cleanup_sandbox __attribute__((cleanup(sandbox_free)))
 #define SANDBOX_HOME "/home/agent"
@@ -75,6 +76,7 @@ struct sandbox {
 	char *copy_dir; /* Where a private workspace is kept, or NULL. */
 	char *runner;   /* The process_identity() of the `run --rm` that will remove it, or NULL. */
 	struct limits limits;
+	struct engine engine;
 	bool writable_git;
 	bool ssh_agent;
 	bool strict;

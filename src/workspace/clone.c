@@ -122,17 +122,30 @@ int clone_make(const struct repo *repo, const char *ref, enum strategy strategy,
 	return git_run(&git, err, "checkout", strategy_names[strategy], subdirectory, NULL);
 }
 
+int clone_make_whole(const struct repo *repo, const char *ref, const char *dir, struct error *err)
+{
+	struct git git = { .job = "Packing the repository" };
+
+	git_show(&git, "ro", repo->common_dir, repo->common_dir);
+	git_show(&git, "rw", dir, GIT_OWN_DIR);
+	return git_run(&git, err, "whole", repo->git_dir, ref != NULL ? ref : "HEAD", NULL);
+}
+
 int clone_add_remote(const struct sandbox *sandbox, struct error *err)
 {
 	cleanup_origin struct origin origin = { 0 };
-	cleanup_free char *command = git_remote_command();
-	struct git git = { .timeout_ms = GIT_QUERY_TIMEOUT_MS };
 	int result = private_load_origin(sandbox, &origin, err);
 
-	if (result < 0)
-		return result;
-	git_show(&git, "rw", origin.git_dir, origin.git_dir);
-	result = git_run(&git, err, "add_remote", origin.git_dir, sandbox->name, command, NULL);
-	return result < 0 ? error_prefix(err, result, "cannot add a remote to %s", origin.git_dir)
-			  : 0;
+	return result < 0 ? result : clone_add_remote_to(origin.git_dir, sandbox->name, err);
+}
+
+int clone_add_remote_to(const char *git_dir, const char *name, struct error *err)
+{
+	cleanup_free char *command = git_remote_command();
+	struct git git = { .timeout_ms = GIT_QUERY_TIMEOUT_MS };
+	int result;
+
+	git_show(&git, "rw", git_dir, git_dir);
+	result = git_run(&git, err, "add_remote", git_dir, name, command, NULL);
+	return result < 0 ? error_prefix(err, result, "cannot add a remote to %s", git_dir) : 0;
 }

@@ -15,3 +15,6 @@ int clone_make(const struct repo *repo, const char *ref, enum strategy strategy,
 bool clone_is_dirty(const struct repo *repo);
 
 int clone_add_remote(const struct sandbox *sandbox, struct error *err);
+int clone_add_remote_to(const char *git_dir, const char *name, struct error *err);
+/* Makes only the pristine repository, with objects of its own, for a sandbox elsewhere. */
+int clone_make_whole(const struct repo *repo, const char *ref, const char *dir, struct error *err);
