@@ -94,6 +94,21 @@ npm_into() (
 	cp "$wanted" complete
 )
 
+# install_engines DIR: all that setup/with-engine runs. Daemons are only unpacked, so none starts.
+install_engines() {
+	install_packages podman runc busybox-static containernetworking-plugins iproute2 iptables openssl
+	conda_forge_into "$1/kubernetes" kubernetes-server kubernetes-client
+	[ -e "$1/debian/complete" ] || (
+		mkdir -p "$1/debian"
+		cd "$1/debian" || exit
+		apt-get -qq download docker.io containerd etcd-server runsc
+		for package in *.deb; do
+			dpkg-deb --extract "$package" . && rm "$package" || exit
+		done
+		touch complete
+	)
+}
+
 # configure_in SOURCE_DIR BUILD_DIR [CONFIGURE_OPTION...]
 configure_in() (
 	source_dir=$1 build_dir=$2

@@ -46,7 +46,7 @@ def test_version(fresh):
         (["rm"], "or pass --all"),
         (["ls", "-q", "--json"], "cannot be combined"),
         (["ls", "--format", "yaml"], "--format yaml is not supported"),
-        (["--cloud", "ls"], "--cloud is not supported"),
+        (["--debug", "ls"], "--debug is not supported"),
         (["create", "nosuch", "."], "unknown agent 'nosuch'"),
         (["create", "shell", "missing"], "cannot use missing as a workspace"),
         (["stop", "nosuch"], "error: sandbox 'nosuch' not found"),

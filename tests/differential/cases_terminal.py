@@ -192,7 +192,7 @@ def terminal_resizes(t):
 @case((3, b"-bash 148\n"))
 def terminal_has_job_control(t):
     terminal = Terminal(t, None)
-    terminal.read(b"$ ")
+    terminal.read(b"# " if t.sh("id -u") == b"0\n" else b"$ ")
     terminal.type(b"sh -c 'echo $((6*7))!; exec sleep 987'\r")
     terminal.read(b"42!")
     terminal.type(b"\x1a")

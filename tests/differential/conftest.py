@@ -5,6 +5,7 @@ from functools import partial
 
 import pytest
 
+import engine
 from harness import Instance, wait_until
 
 from . import reference
@@ -27,7 +28,7 @@ def targets():
     try:
         box.setup()
         for sandbox in HOSTS:
-            box.create(sandbox)
+            engine.create_like_local(box, sandbox) if engine.NAME else box.create(sandbox)
         box.sbx("settings", "set", "ssh.remoteForward", "*")
         box.sbx("settings", "set", "ssh.acceptEnv", "APP_*")
         sshd = reference.Reference(box)

@@ -1,0 +1,253 @@
+"""Sandboxes in Kubernetes, made by a user who has only the rights that the manual lists."""
+
+import json
+import os
+import pty
+import signal
+from pathlib import Path
+
+import pytest
+
+import engine
+import env_files
+from harness import TIMEOUT, read_until, wait_until
+from world import KEY
+
+GIT = ["git", "-c", "user.name=A", "-c", "user.email=a@example.test"]
+ADMIN = Path(engine.variables()["SBX_TEST_ADMIN"])
+
+
+def admin(site, *words, **options):
+    return site.run(["kubectl", "--kubeconfig", ADMIN, *words], **options)
+
+
+def objects(site, kinds="pods,persistentvolumeclaims,networkpolicies"):
+    return json.loads(admin(site, "get", "--all-namespaces", "-ojson", kinds).stdout)["items"]
+
+
+def pod(site, name="demo"):
+    return "sbx-" + site.json("inspect", name)["id"]
+
+
+def status(site):
+    return site.json("inspect", "demo")["status"]
+
+
+def refusal(site, *words):
+    said = site.fails("create", "--name", "demo", *engine.flags(), *words)
+    assert site.json("ls") == []
+    return said
+
+
+def carrier(site):
+    """The pid of the kubectl that carries the trunk, to which the near end holds a pidfd."""
+    described = Path(f"/proc/{site.init_pid()}/fdinfo/5").read_text()
+    return int(described.split("\nPid:")[1].split()[0])
+
+
+def kill_stream(site):
+    os.kill(carrier(site), signal.SIGKILL)
+
+
+def kill_pod(site):
+    admin(site, "delete", "pod", pod(site), "--grace-period=0", "--force")
+
+
+def kill_apiserver(site):
+    os.kill(int(ADMIN.with_name("apiserver.pid").read_text()), signal.SIGKILL)
+
+
+def test_life_cycle(site):
+    engine.create(site, "demo", "--memory", "64m", "--cpus", "0.5", "-e", "TOKEN=ours-alone")
+    site.create("local")
+    assert site.sbx("--cloud", "ls", "-q").stdout == "demo\n"
+    described = admin(site, "get", "pod", pod(site), "-ojson").stdout
+    limits = json.loads(described)["spec"]["containers"][0]["resources"]["limits"]
+    assert limits == {"cpu": "500m", "memory": "67108864"} and "ours-alone" not in described
+    script = "id -u; pwd; ! ls /run/secrets /var/run/secrets; echo kept >file"
+    assert site.inside(script) == "1000\n/home/agent/workspace\n"
+    assert "cannot mount" in site.fails("mount", "demo", site.project)
+
+    site.sbx("--cloud", "stop", "demo")
+    assert status(site) == "stopped"
+    wait_until(lambda: not objects(site, "pods"), "the probe's end")
+    ours, theirs = pty.openpty()
+    assert site.ssh("demo.sbx", "cat workspace/file", stderr=theirs).stdout == "kept\n"
+    read_until(ours, b"Starting the pod")
+
+    site.sbx("--cloud", "rm", "--all", "--force")
+    assert site.sbx("ls", "-q").stdout == "local\n"
+    wait_until(lambda: not objects(site), "the cluster to be empty")
+
+
+def test_it_stays_with_its_cluster(site):
+    config = site.home / "kubeconfig"
+    config.write_text(Path(engine.variables()["KUBECONFIG"]).read_text())
+    site.env["KUBECONFIG"] = "../home/kubeconfig"
+    site.sbx("create", "--name", "demo", *engine.flags(), "shell")
+    for words in (
+        "set-cluster elsewhere --server=https://127.0.0.1:1",
+        "set-context elsewhere --cluster=elsewhere --user=user",
+        "use-context elsewhere",
+        "set-context test --namespace=open",
+    ):
+        site.run(["kubectl", "config", *words.split()])
+    site.sbx("stop", "demo")
+    site.ssh("demo.sbx", "true")
+    site.run(["kubectl", "config", "set-context", "test", "--cluster=elsewhere"])
+    assert "now leads to https://127.0.0.1:1" in site.fails("rm", "-f", "demo")
+    site.run(["kubectl", "config", "set-context", "test", "--cluster=test"])
+    said = site.fails("create", "--name", "second", *engine.flags(), "shell")
+    assert "127.0.0.1:1" in said and "check that the cluster answers" in said
+
+
+def test_jobs_outlive_the_stream(site):
+    engine.create(site, "demo")
+    job = site.inside("sleep 999 </dev/null >/dev/null 2>&1 & echo $!")
+    # The far end hears nothing, and so still holds the proxy's port.
+    os.kill(stopped := carrier(site), signal.SIGSTOP)
+    os.kill(site.init_pid(), signal.SIGKILL)
+    wait_until(lambda: status(site) == "disconnected", "the trunk's end")
+    site.sbx("--cloud", "prune", "--force")
+    site.ssh("demo.sbx", f"kill -0 {job}")
+    assert "403" in site.inside("wget -qO- http://denied.test/ 2>&1 || true")
+    os.kill(stopped, signal.SIGKILL)
+
+
+def test_a_silent_stream_is_given_up(site):
+    engine.create(site, "demo")
+    client = site.hold()
+    os.kill(carrier(site), signal.SIGSTOP)
+    assert client.wait(TIMEOUT) == 255
+    site.ssh("demo.sbx", "true")
+
+
+@pytest.mark.parametrize("kill", [kill_stream, kill_pod, kill_apiserver])
+def test_a_broken_transfer_never_succeeds(site, kill):
+    engine.create(site, "demo")
+    site.inside("truncate -s 50G /tmp/endless")
+    # This one has exited by the time of the kill, and most of its output is still on the way.
+    short = "head -c 4300000 /dev/zero"
+    readers = [
+        site.start([*argv, script])
+        for script in ("cat /tmp/endless", short)
+        for argv in (
+            site.client("ssh", "demo.sbx"),
+            site.client("ssh", "demo.fast.sbx"),
+            [site.program, "exec", "demo", "sh", "-c"],
+        )
+    ]
+    with open("/dev/zero") as zeros:
+        writer = site.start(site.client("ssh", "demo.sbx", "echo; cat >/dev/null"), stdin=zeros)
+    copy = site.start([site.program, "cp", "demo:/tmp/endless", "copy"])
+    for child in (*readers, writer):
+        assert child.stdout.read(1)
+    wait_until(lambda: any(site.project.iterdir()), "the copy to begin")
+    kill(site)
+    for child in readers:
+        size = 1 + len(child.stdout.read())
+        assert child.wait() != 0 or (size == 4300000 and child.args[-1] == short)
+    assert writer.wait() != 0 and copy.wait() != 0
+    assert not (site.project / "copy").exists()
+    wait_until(lambda: site.ssh("demo.sbx", "true", check=False).returncode == 0, "its return")
+
+
+def test_a_cluster_that_does_not_enforce_the_policy_is_refused(site):
+    site.sbx("settings", "set", "cloud.namespace", "open")
+    assert "accept that with --network cluster" in refusal(site, "shell")
+    wait_until(lambda: not objects(site), "the cluster to be empty")
+    engine.create(site, "demo", "--network", "cluster")
+    assert site.inside("echo ${https_proxy-none}; nc 10.77.0.1 6443 </dev/null") == "none\n"
+
+
+def test_the_clusters_own_reasons_are_given(site):
+    assert "ErrImageNeverPull" in refusal(site, "-t", "localhost/absent", "--pull=never", "shell")
+    assert 'RuntimeClass "absent" not found' in refusal(site, "--runtime", "absent", "shell")
+    site.sbx("settings", "set", "cloud.startTimeout", "4")
+    assert "Insufficient cpu" in refusal(site, "--cpus", "4000", "shell")
+    site.sbx("settings", "set", "cloud.storageClass", "absent")
+    assert "unbound immediate PersistentVolumeClaims" in refusal(site, "shell")
+    site.sbx("settings", "set", "cloud.namespace", "default")
+    assert "you may not create pods in the namespace 'default'" in refusal(site, "shell")
+    wait_until(lambda: not objects(site), "the cluster to be empty")
+
+
+@pytest.mark.parametrize(
+    "words, said",
+    [
+        (["shell", "."], "a cloud sandbox cannot mount"),
+        (["--clone", "shell"], "--clone needs a PATH"),
+        (["--clone", "shell", "."], "cannot clone"),
+        (["--strategy", "copy", "shell", "."], "only the strategy clone"),
+        (["--pids", "50", "shell"], "--pids does not work with --cloud"),
+    ],
+)
+def test_what_cannot_work_is_refused(site, words, said):
+    assert said in refusal(site, *words)
+
+
+def test_a_clone_goes_there_and_work_comes_back(site):
+    (site.project / "sub").mkdir()
+    (site.project / "sub" / "tracked").write_text("one\n")
+    for words in (["init", "-b", "main"], ["add", "."], ["commit", "-m", "First"]):
+        site.run([*GIT, *words])
+    (site.project / "untracked").touch()
+    site.sbx("settings", "set", "cloud.image", "localhost/tools")
+    run = ["--cloud", "run", "--clone", "shell", "--", "sh", "-c"]
+    script = f"ls ..; echo two >tracked; {' '.join(GIT)} commit -qam Second"
+    assert site.sbx(*run, script, cwd=site.project / "sub").stdout == "sub\n"
+    assert site.sbx(*run, "cat tracked", cwd=site.project / "sub").stdout == "two\n"
+    site.sbx("stop", "shell-sub")
+    site.sbx("prune", "--force")
+    assert "commits that are not on the host" in site.fails("rm", "shell-sub")
+    site.run(["git", "fetch", "sandbox-shell-sub"])
+    assert "--force" in (said := site.fails("rm", "shell-sub")) and "shell-sub' has" not in said
+    site.inside("touch new", "shell-sub")
+    assert "has uncommitted changes" in site.fails("rm", "shell-sub")
+    site.run(["git", "push", "sandbox-shell-sub", "main:from-host"])
+    assert "from-host" in site.inside("git branch", "shell-sub")
+    site.sbx("rm", "-f", "shell-sub")
+    assert site.run(["git", "remote"]).stdout == ""
+    assert site.run(["git", "show", "sandbox-shell-sub/main:sub/tracked"]).stdout == "two\n"
+
+
+def test_a_secret_is_added_on_this_machine(wired):
+    wired.allow("api.test")
+    wired.sbx("secret", "set-custom", "--host", "api.test", "--env", "API_KEY", input=KEY)
+    engine.create(wired, "demo", image="tools")
+    assert wired.curl('-H "Authorization: Bearer $API_KEY" https://api.test/') == "hello\n"
+    assert wired.seen("authorization") == [f"Bearer {KEY}"]
+    assert wired.curl("--noproxy '*' -k https://10.77.0.1:6443/") == "failed\n"
+
+
+def test_an_environment_is_refused_by_name_what_a_pod_cannot_have(site):
+    refused = {
+        "workspace": ".",
+        "additionalWorkspaces": "[{path: .}]",
+        "mounts": "{/data: .}",
+        "ports": "[{sandbox: 80}]",
+        "mcp": "{servers: [{name: one, command: cat}]}",
+        "registries": "{registry.test: {secret: {value: x}}}",
+        "secrets": "{github: {command: 'touch ran'}, openai: {value: x}}",
+    }
+    env_files.write(site, "".join(f"{key}: {value}\n" for key, value in refused.items()))
+    said = site.fails("--cloud", "env", "create", "--force")
+    assert all(f" {key}" in said for key in refused) and "secrets.github (" in said
+    assert "openai" not in said and site.json("ls") == []
+
+
+def test_an_environment_runs_in_the_cluster(site):
+    env_files.write(
+        site,
+        "workspace: {path: ., clone: true}\nenv: {GREETING: hello}\n"
+        "secrets: {github: {command: echo made-up, snapshot: true}}\n"
+        "sandboxOptions: {template: localhost/tools, pullPolicy: never}\n",
+    )
+    for words in (["init"], ["add", "."], ["commit", "-m", "First"]):
+        site.run([*GIT, *words])
+    done = site.sbx("--cloud", "env", "run", "--force", "--", "sh", "-c", "ls; echo $GREETING")
+    assert done.stdout == "sbxenv.yaml\nhello\n" and "a pod and a volume" in done.stderr
+    assert "No changes" in site.sbx("env", "plan").stdout
+    assert site.sbx("--cloud", "env", "exec", "id", "-u").stdout == "1000\n"
+    site.sbx("--cloud", "env", "rm", "--force")
+    wait_until(lambda: not objects(site), "the cluster to be empty")
