@@ -115,8 +115,7 @@ def test_a_conflict_with_the_host_stops_everything(private):
     inside(private, "echo x >>a; rm b; echo x >new; echo x >>src/main.c; echo x >fine")
     host(private, "echo mine >>a; echo mine >>b; echo mine >new; rm src/main.c; echo mine >own")
     before = snapshot(private.project)
-    conflicts = {row["path"] for row in private.json("diff", "demo") if row["conflict"]}
-    assert conflicts == {"a", "b", "new", "src/main.c"}
+    assert conflicts(private) == {"a", "b", "new", "src/main.c"}
     assert "nothing was applied" in private.fails("apply", "demo")
     assert snapshot(private.project) == before
     private.sbx("apply", "demo", "fine")
@@ -258,3 +257,34 @@ def test_a_workspace_named_through_a_link_is_at_both_paths(repo, strategy):
         repo.sbx("apply", "demo", link / "a")
     assert repo.sbx("run", "--", "cat", "a", cwd=link).stdout == "x\n"
     assert (link / "a").read_text() == "x\n"
+
+
+def conflicts(box):
+    return {row["path"] for row in box.json("diff", "demo") if row["conflict"]}
+
+
+def test_cow_tells_a_file_that_the_host_deleted_from_a_new_one(repo):
+    """Build folders stand for the directories that creation has no time to list."""
+    host(repo, "mkdir -p build dist gone; echo one | tee build/old dist/old gone/old")
+    repo.create("demo", "--strategy", "cow")
+    inside(repo, "sed -i s/one/1/ a build/old gone/old; touch new gone/new dist/new")
+    host(repo, "rm -r a build/old gone")
+    assert conflicts(repo) == {"a", "build/old", "gone/old"}
+    assert "nothing was applied" in repo.fails("apply", "demo")
+    repo.sbx("apply", "demo", "new", "dist")
+    inside(repo, "touch dist/newer; sed -i s/one/1/ dist/old")
+    host(repo, "rm dist/old")
+    assert conflicts(repo) == {"a", "build/old", "gone/old", "dist/old"}
+
+
+def test_cow_on_a_linked_worktree_has_git(repo):
+    host(repo, "git worktree add -q ../linked; git worktree add -q --detach ../other")
+    before = snapshot(repo.project)
+    repo.sbx("create", "--name", "demo", "--strategy", "cow", "shell", "../linked")
+    assert inside(repo, f"git status -s; ls {repo.project}") == ""
+    head = inside(repo, "echo x >>a; git commit -qam work; git rev-parse HEAD")
+    assert snapshot(repo.project) == before and changes(repo) == {"a": "modified"}
+    repo.sbx("apply", "demo")
+    assert "unfetched commits on linked" in agreeing(repo, "rm", "demo").stderr
+    repo.sbx("rm", "--force", "demo")
+    assert host(repo, "git for-each-ref --format='%(objectname)' refs/sandboxes") == head

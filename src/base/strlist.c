@@ -54,6 +54,12 @@ void strlist_sort(struct strlist *list)
 		qsort(list->items, list->count, sizeof(char *), compare_items);
 }
 
+bool strlist_sorted_contains(const struct strlist *sorted, const char *text)
+{
+	return sorted->count > 0 &&
+	       bsearch(&text, sorted->items, sorted->count, sizeof(char *), compare_items) != NULL;
+}
+
 char *strlist_join(const struct strlist *list, const char *separator)
 {
 	struct buffer joined = { 0 };

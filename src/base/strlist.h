@@ -25,6 +25,7 @@ bool strlist_contains(const struct strlist *list, const char *text);
 /* Removes every item equal to `text`, which is not itself one of them. */
 void strlist_remove(struct strlist *list, const char *text);
 void strlist_sort(struct strlist *list);
+bool strlist_sorted_contains(const struct strlist *sorted, const char *text);
 char *strlist_join(const struct strlist *list, const char *separator);
 void strlist_free(struct strlist *list);
 /* The item that `text` is most likely a typing mistake for, or NULL. */

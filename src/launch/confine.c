@@ -225,13 +225,13 @@ static int filter_calls(const struct sandbox *sandbox, const struct owner *owner
 	return 0;
 }
 
-int confine(const struct sandbox *sandbox, const struct owner *owner, int *listener,
-	    struct error *err)
+int confine(const struct sandbox *sandbox, const struct plan *plan, const struct owner *owner,
+	    int *listener, struct error *err)
 {
 	int result;
 
 	if ((result = limit_processes(&sandbox->limits, err)) < 0 ||
-	    (sandbox->strict && (result = landlock_restrict(sandbox, err)) < 0))
+	    (sandbox->strict && (result = landlock_restrict(sandbox, plan, err)) < 0))
 		return result;
 	return filter_calls(sandbox, owner, listener, err);
 }

@@ -92,7 +92,8 @@ static int become_init(struct child *child, struct error *err)
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	if ((result = network_set_up(child->sandbox->name, &sockets, err)) < 0 ||
 	    (result = mounts_enter(child->plan, err)) < 0 ||
-	    (result = confine(child->sandbox, &child->owner, &child->seccomp, err)) < 0)
+	    (result = confine(child->sandbox, child->plan, &child->owner, &child->seccomp, err)) <
+		    0)
 		return result;
 	choose_shell(child->plan);
 	wire_post(child->parent, sockets);

@@ -88,7 +88,7 @@ static int become_script(struct plan *plan, const struct owner *owner, int paren
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	/* Nothing answers the filter here, so what it would ask about fails. */
 	if ((result = mounts_enter(plan, err)) < 0 ||
-	    (result = confine(&(struct sandbox){ 0 }, owner, &listener, err)) < 0)
+	    (result = confine(&(struct sandbox){ 0 }, plan, owner, &listener, err)) < 0)
 		return result;
 	close_range(STDERR_FILENO + 1, ~0U, 0);
 	argv[0] = SCRIPT;

@@ -31,7 +31,7 @@ static bool allow(int rules, const char *path, uint64_t handled)
 	return syscall(SYS_landlock_add_rule, rules, LANDLOCK_RULE_PATH_BENEATH, &rule, 0) == 0;
 }
 
-int landlock_restrict(const struct sandbox *sandbox, struct error *err)
+int landlock_restrict(const struct sandbox *sandbox, const struct plan *plan, struct error *err)
 {
 	long version =
 		syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
@@ -47,6 +47,9 @@ int landlock_restrict(const struct sandbox *sandbox, struct error *err)
 	for (size_t i = 0; i < sandbox->workspace_count; i++)
 		ok = ok &&
 		     allow(rules, sandbox->workspaces[i].target, attributes.handled_access_fs);
+	for (const struct step *step = plan->steps; step != NULL; step = step->next)
+		if (step->flags & STEP_OWN_LAYER)
+			ok = ok && allow(rules, step->target, attributes.handled_access_fs);
 	if (!ok || syscall(SYS_landlock_restrict_self, rules, 0) < 0)
 		return error_remedy(
 			err, error_errno(err, "cannot apply Landlock"),

@@ -1,7 +1,7 @@
 /* For --strict: only the home, the mounts and temporary directories can be written to. */
 #pragma once
 
-#include "sandbox/record.h"
+#include "launch/plan.h"
 
 /* Inside the sandbox's root. */
-int landlock_restrict(const struct sandbox *sandbox, struct error *err);
+int landlock_restrict(const struct sandbox *sandbox, const struct plan *plan, struct error *err);

@@ -12,16 +12,24 @@ static void lend_part(const struct sandbox *sandbox, const char *part, struct pl
 	plan_add_workspace(plan, &(struct workspace){ source, target, true });
 }
 
+static void add_overlay(const struct sandbox *sandbox, const char *part,
+			const struct workspace *lower, struct plan *plan)
+{
+	cleanup_free char *layer = private_path(sandbox, part);
+
+	plan_add_workspace(plan, &(struct workspace){ lower->source, lower->target, true });
+	plan_add(plan, STEP_OVERLAY, layer, lower->target, STEP_OVER_TARGET | STEP_OWN_LAYER);
+}
+
 static void add_private(const struct sandbox *sandbox, struct plan *plan)
 {
 	const struct workspace *first = &sandbox->workspaces[0];
-	bool is_cow = sandbox->strategy == STRATEGY_COW;
-	cleanup_free char *own = private_path(sandbox, is_cow ? PRIVATE_LAYER : PRIVATE_WORK);
+	cleanup_free char *work = private_path(sandbox, PRIVATE_WORK);
 
-	plan_add_workspace(
-		plan, &(struct workspace){ is_cow ? first->source : own, first->target, is_cow });
-	if (is_cow)
-		plan_add(plan, STEP_OVERLAY, own, first->target, STEP_OVER_TARGET | STEP_OWN_LAYER);
+	if (sandbox->strategy == STRATEGY_COW)
+		add_overlay(sandbox, PRIVATE_LAYER, first, plan);
+	else
+		plan_add_workspace(plan, &(struct workspace){ work, first->target });
 	if (private_is_checkout(sandbox))
 		lend_part(sandbox, PRIVATE_OBJECTS, plan);
 	if (sandbox->strategy == STRATEGY_CLONE)
@@ -49,14 +57,19 @@ void workspaces_plan(const struct sandbox *sandbox, struct plan *plan)
 {
 	size_t count = sandbox->workspace_count;
 	cleanup_free struct workspace *sorted = xzalloc((count + 1) * sizeof(*sorted));
+	cleanup_free char *git_dir = private_outer_git_dir(sandbox);
 
 	for (size_t i = 0; i < count; i++)
 		sorted[i] = sandbox->workspaces[i];
+	if (git_dir != NULL)
+		sorted[count++] = (struct workspace){ git_dir, git_dir };
 	qsort(sorted, count, sizeof(*sorted), compare_depth);
 	for (size_t i = 0; i < count; i++) {
 		if (sandbox->strategy != STRATEGY_NONE &&
 		    sorted[i].target == sandbox->workspaces[0].target)
 			add_private(sandbox, plan);
+		else if (sorted[i].target == git_dir)
+			add_overlay(sandbox, PRIVATE_GIT_LAYER, &sorted[i], plan);
 		else
 			plan_add_workspace(plan, &sorted[i]);
 		if (sorted[i].alias != NULL)

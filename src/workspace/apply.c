@@ -290,6 +290,8 @@ int apply_changes(struct changes *changes, struct error *err)
 
 	if (changes->all == NULL)
 		return 0;
+	if ((result = changes_prepare_apply(changes, err)) < 0)
+		return result;
 	sigfillset(&all);
 	sigprocmask(SIG_BLOCK, &all, &before);
 	result = transact(changes, name, err);

@@ -42,6 +42,18 @@ static int load_applied(struct changes *changes, struct error *err)
 	return result;
 }
 
+int changes_prepare_apply(const struct changes *changes, struct error *err)
+{
+	cleanup_strlist struct strlist paths = { 0 };
+
+	if (changes->sandbox->strategy != STRATEGY_COW)
+		return 0;
+	changes_foreach(change, changes)
+		strlist_add(&paths, change->path);
+	return census_extend(changes->sandbox->copy_dir, changes->host, &paths,
+			     changes->origin.since, err);
+}
+
 int changes_note_applied(struct changes *changes, struct change *change, const char *staged,
 			 struct error *err)
 {
@@ -61,8 +73,7 @@ int changes_save_applied(const struct changes *changes, struct error *err)
 	cleanup_free char *path = private_path(changes->sandbox, APPLIED_LIST);
 	cleanup_buffer struct buffer stored = { 0 };
 
-	strlist_foreach(item, &changes->applied_paths)
-		buffer_add(&stored, *item, strlen(*item) + 1);
+	git_join(&changes->applied_paths, &stored);
 	return file_replace(path, buffer_string(&stored), stored.size, err);
 }
 
@@ -73,39 +84,50 @@ static bool was_copied_up(const struct changes *changes, const struct change *ch
 	return fd >= 0 && fgetxattr(fd, "user.overlay.origin", NULL, 0) >= 0;
 }
 
-/*
- * An overlay keeps no base, so any sign of a change on the host counts: a newer file, a directory
- * above it that was moved into place, or a missing original where the nearest directory is newer.
- */
-static bool has_host_changed_under_cow(const struct changes *changes, const struct change *change)
+/* Moving a directory sets its time of change, and not that of its contents. */
+static bool was_moved(const struct stat *status)
 {
-	int64_t since = changes->origin.since;
-	cleanup_free char *dir = xstrdup(change->path);
-	struct error ignored;
-	struct entry above;
-
-	if (change->host.exists && entry_changed_at(&change->host.status) > since)
-		return true;
-	if (!change->host.exists && !was_copied_up(changes, change))
-		return false;
-	do {
-		char *parent = path_parent(dir);
-		const struct stat *status = &above.status;
-
-		free(dir);
-		dir = parent;
-		if (entry_find(changes->host, dir, &above, &ignored) < 0 || status->st_mode == 0)
-			continue;
-		if (!change->host.exists)
-			return entry_changed_at(status) > since;
-		if (!streq(dir, ".") && entry_changed_at(status) > since &&
-		    memcmp(&status->st_ctim, &status->st_mtim, sizeof(status->st_ctim)) != 0)
-			return true;
-	} while (!streq(dir, "."));
-	return false;
+	return memcmp(&status->st_ctim, &status->st_mtim, sizeof(status->st_ctim)) != 0;
 }
 
-static bool has_host_changed(const struct changes *changes, const struct change *change)
+/* Whether the host has moved a directory above the path into place, or changed the nearest. */
+static bool is_newer_above(const struct changes *changes, const char *path, bool nearest_counts)
+{
+	cleanup_free char *dir = path_parent(path);
+	bool is_top = streq(dir, ".");
+	struct error ignored;
+	struct entry above;
+	bool exists =
+		entry_find(changes->host, dir, &above, &ignored) == 0 && above.status.st_mode != 0;
+
+	if (exists && entry_changed_at(&above.status) > changes->origin.since &&
+	    (nearest_counts || (!is_top && was_moved(&above.status))))
+		return true;
+	return !is_top && is_newer_above(changes, dir, nearest_counts && !exists);
+}
+
+/* In doubt, as without a census, yes. */
+static bool may_have_existed(struct changes *changes, const struct change *change)
+{
+	struct error ignored;
+
+	if (changes->census.names.count == 0)
+		census_load(changes->sandbox->copy_dir, &changes->census, &ignored);
+	return census_ask(&changes->census, change->path) != CENSUS_ABSENT ||
+	       was_copied_up(changes, change);
+}
+
+/* An overlay keeps no base, so any sign of a change on the host counts. */
+static bool has_host_changed_under_cow(struct changes *changes, const struct change *change)
+{
+	if (!change->host.exists)
+		return is_newer_above(changes, change->path, true) &&
+		       may_have_existed(changes, change);
+	return entry_changed_at(&change->host.status) > changes->origin.since ||
+	       is_newer_above(changes, change->path, false);
+}
+
+static bool has_host_changed(struct changes *changes, const struct change *change)
 {
 	const struct stat *status = &change->host.status;
 
@@ -239,6 +261,7 @@ void changes_free(struct changes *changes)
 	strlist_free(&changes->repositories);
 	strlist_free(&changes->built);
 	strlist_free(&changes->applied_paths);
+	census_free(&changes->census);
 	scratch_release(&changes->stage);
 	close_fd(&changes->work);
 	close_fd(&changes->host);

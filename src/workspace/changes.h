@@ -9,6 +9,7 @@
 
 #include <uthash.h>
 
+#include "workspace/census.h"
 #include "workspace/copy.h"
 #include "workspace/entry.h"
 #include "workspace/private.h"
@@ -39,6 +40,7 @@ struct changes {
 	struct strlist repositories; /* Paths that spell .git, which are never applied. */
 	struct strlist built;        /* New build folders that were left out. */
 	struct strlist applied_paths;
+	struct census census; /* For cow, once it is needed. */
 	struct scratch stage;
 	int lock, work, host, base, applied;
 };
@@ -53,6 +55,8 @@ int changes_find(const struct sandbox *sandbox, const struct strlist *only, stru
 		 struct error *err);
 /* "added", "modified" or "deleted". */
 const char *changes_kind(const struct change *change);
+/* Before the host is written: notes what later conflicts will be judged by. */
+int changes_prepare_apply(const struct changes *changes, struct error *err);
 /* Makes a file in the stage the base of a change that has been applied, or none for NULL. */
 int changes_note_applied(struct changes *changes, struct change *change, const char *staged,
 			 struct error *err);

@@ -44,6 +44,12 @@ void git_split(const struct buffer *output, struct strlist *items)
 		strlist_add(items, output->data + at);
 }
 
+void git_join(const struct strlist *items, struct buffer *list)
+{
+	strlist_foreach(item, items)
+		buffer_add(list, *item, strlen(*item) + 1);
+}
+
 int git_check_interrupt(struct error *err)
 {
 	sigset_t held;

@@ -34,5 +34,6 @@ int git_run(struct git *git, struct error *err, const char *verb, ...) __attribu
 char *git_remote_command(void);
 /* Adds the items of a list whose separator is NUL. */
 void git_split(const struct buffer *output, struct strlist *items);
+void git_join(const struct strlist *items, struct buffer *list);
 /* Fails with EINTR if a signal to end us is being held back. */
 int git_check_interrupt(struct error *err);

@@ -12,6 +12,7 @@
 #include "config/dirs.h"
 #include "sandbox/guard.h"
 #include "sandbox/layer.h"
+#include "workspace/census.h"
 #include "workspace/clone.h"
 #include "workspace/copy.h"
 
@@ -60,6 +61,27 @@ void private_origin_free(struct origin *origin)
 	origin->git_dir = NULL;
 }
 
+char *private_outer_git_dir(const struct sandbox *sandbox)
+{
+	cleanup_origin struct origin origin = { 0 };
+	struct error ignored;
+
+	if (sandbox->strategy != STRATEGY_COW ||
+	    private_load_origin(sandbox, &origin, &ignored) < 0 || origin.git_dir == NULL ||
+	    path_contains(sandbox->workspaces[0].source, origin.git_dir))
+		return NULL;
+	return xstrdup(origin.git_dir);
+}
+
+static void show_overlay(const struct sandbox *sandbox, struct git *git, const char *part,
+			 const char *source, const char *target)
+{
+	cleanup_free char *upper = private_path(sandbox, part);
+
+	git_show(git, "ro", source, target);
+	git_show(git, "over", upper, target);
+}
+
 static void show_part(const struct sandbox *sandbox, struct git *git, const char *part)
 {
 	cleanup_free char *source = private_path(sandbox, part);
@@ -71,12 +93,15 @@ static void show_part(const struct sandbox *sandbox, struct git *git, const char
 void private_show(const struct sandbox *sandbox, struct git *git, bool writable)
 {
 	const struct workspace *first = &sandbox->workspaces[0];
-	bool is_cow = sandbox->strategy == STRATEGY_COW;
-	cleanup_free char *files = private_path(sandbox, is_cow ? PRIVATE_UPPER : PRIVATE_WORK);
+	cleanup_free char *work = private_path(sandbox, PRIVATE_WORK);
+	cleanup_free char *outer = private_outer_git_dir(sandbox);
 
-	if (is_cow)
-		git_show(git, "ro", first->source, first->target);
-	git_show(git, is_cow ? "over" : writable ? "rw" : "ro", files, first->target);
+	if (outer != NULL)
+		show_overlay(sandbox, git, PRIVATE_GIT_UPPER, outer, outer);
+	if (sandbox->strategy == STRATEGY_COW)
+		show_overlay(sandbox, git, PRIVATE_UPPER, first->source, first->target);
+	else
+		git_show(git, writable ? "rw" : "ro", work, first->target);
 	if (private_is_checkout(sandbox)) {
 		show_part(sandbox, git, PRIVATE_SOURCE);
 		show_part(sandbox, git, PRIVATE_OBJECTS);
@@ -192,10 +217,33 @@ int private_check_mounts(const struct sandbox *sandbox, struct error *err)
 	return result < 0 ? result : check_others(sandbox, origin.git_dir, err);
 }
 
+static int make_layer(const char *dir, const char *part, struct error *err)
+{
+	cleanup_free char *layer = xprintf("%s/%s", dir, part);
+	int result = file_make_dirs(layer, err);
+
+	return result < 0 ? result : layer_fill(layer, err);
+}
+
+static int make_overlay(const char *source, const char *dir, struct repo *repo,
+			struct strlist *notes, struct error *err)
+{
+	int result = make_layer(dir, PRIVATE_LAYER, err);
+
+	if (result < 0 || (result = census_take(source, dir, err)) < 0)
+		return result;
+	if (repo_open(source, repo, err) < 0 || path_contains(source, repo->common_dir))
+		return 0;
+	if (guard_copy(repo->common_dir, err) == 0)
+		return make_layer(dir, PRIVATE_GIT_LAYER, err);
+	strlist_take(notes, xprintf("warning: git will not work in %s: %s", source, err->message));
+	repo_free(repo);
+	return 0;
+}
+
 static int fill(struct sandbox *sandbox, const char *ref, const char *dir, struct strlist *notes,
 		struct error *err)
 {
-	cleanup_free char *layer = xprintf("%s/" PRIVATE_LAYER, dir);
 	cleanup_repo struct repo repo = { 0 };
 	int result = 0;
 
@@ -205,13 +253,8 @@ static int fill(struct sandbox *sandbox, const char *ref, const char *dir, struc
 		result = make_checkout(sandbox, ref, dir, &repo, err);
 	if (result < 0)
 		return refuse_checkout(sandbox->workspaces[0].source, result, err);
-	if (sandbox->strategy == STRATEGY_COW) {
-		if (repo_open(sandbox->workspaces[0].source, &repo, err) == 0 &&
-		    !path_contains(repo.top, repo.common_dir))
-			repo_free(&repo);
-		if ((result = file_make_dirs(layer, err)) == 0)
-			result = layer_fill(layer, err);
-	}
+	if (sandbox->strategy == STRATEGY_COW)
+		result = make_overlay(sandbox->workspaces[0].source, dir, &repo, notes, err);
 	if (result < 0 || (result = check_others(sandbox, repo.common_dir, err)) < 0 ||
 	    (sandbox->strategy == STRATEGY_COPY &&
 	     (result = copy_make(sandbox->workspaces[0].source, dir, err)) < 0))

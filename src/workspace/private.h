@@ -1,6 +1,6 @@
 /*
  * A private workspace: a directory, outside the sandbox's own, that takes the place of its first
- * mount. The sandbox writes only `work` or `layer`; the rest is ours.
+ * mount. The sandbox writes only `work` or the layers; the rest is ours.
  */
 #pragma once
 
@@ -11,6 +11,8 @@
 #define PRIVATE_WORK "work"
 #define PRIVATE_LAYER "layer" /* In place of `work`, for cow. */
 #define PRIVATE_UPPER PRIVATE_LAYER "/upper"
+#define PRIVATE_GIT_LAYER "git-layer" /* For cow, on a git directory outside the folder. */
+#define PRIVATE_GIT_UPPER PRIVATE_GIT_LAYER "/upper"
 #define PRIVATE_SOURCE "source"   /* The repository as it was cloned. */
 #define PRIVATE_OBJECTS "objects" /* Links to the host's. */
 #define PRIVATE_MANIFEST "manifest"
@@ -48,5 +50,7 @@ void private_sweep(void);
 char *private_path(const struct sandbox *sandbox, const char *part);
 int private_load_origin(const struct sandbox *sandbox, struct origin *origin, struct error *err);
 void private_origin_free(struct origin *origin);
+/* For cow on a linked worktree or a submodule: its repository, allocated. Otherwise NULL. */
+char *private_outer_git_dir(const struct sandbox *sandbox);
 /* Shows git the workspace at the path that it has in the sandbox. */
 void private_show(const struct sandbox *sandbox, struct git *git, bool writable);

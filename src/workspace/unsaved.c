@@ -32,7 +32,9 @@ static int ask_sandbox(const struct sandbox *sandbox, const char *verb, struct b
 
 static bool may_have_commits(const struct sandbox *sandbox, const struct origin *origin)
 {
-	cleanup_free char *upper = private_path(sandbox, PRIVATE_UPPER "/.git");
+	cleanup_free char *outer = private_outer_git_dir(sandbox);
+	cleanup_free char *upper =
+		private_path(sandbox, outer != NULL ? PRIVATE_GIT_UPPER : PRIVATE_UPPER "/.git");
 
 	return origin->git_dir != NULL &&
 	       (private_is_checkout(sandbox) ||
@@ -93,19 +95,14 @@ int unsaved_find_commits(const struct sandbox *sandbox, struct strlist *lines, s
 	return result;
 }
 
-static int compare_strings(const void *a, const void *b)
-{
-	return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 /* `sorted` names another repository by its directory, with or without a final slash. */
 static bool is_listed(const struct strlist *sorted, const char *path)
 {
 	cleanup_free char *part = xstrdup(path);
 
-	for (char *end = part + strlen(part); sorted->count > 0 && end > part; *--end = '\0')
+	for (char *end = part + strlen(part); end > part; *--end = '\0')
 		if ((end[-1] == '/' || path[end - part] == '/' || path[end - part] == '\0') &&
-		    bsearch(&part, sorted->items, sorted->count, sizeof(char *), compare_strings))
+		    strlist_sorted_contains(sorted, part))
 			return true;
 	return false;
 }
