@@ -1,8 +1,11 @@
 """In a direct mount, what `git diff` would not show cannot be changed, or is undone."""
 
+import os
+import signal
+
 import pytest
 
-from harness import read_until, wait_until
+from harness import is_alive, read_until, wait_until
 from repository import host, inside, snapshot
 
 TAMPERING = """echo x >>$G/config; rm $G/config; touch $G/hooks/pre-commit; mv $G/hooks $G/old
@@ -114,23 +117,119 @@ def reports(box):
 
 
 @pytest.mark.parametrize("declare", ["true", "git config -f .gitmodules submodule.s.path sub"])
-def test_a_submodule_that_the_sandbox_plants_is_reported(repo, declare):
+def test_a_submodule_that_the_sandbox_plants_is_disarmed(repo, declare):
     repo.create()
     plant = f"""git clone -q . sub; git -C sub config core.fsmonitor false
         touch sub/.git/hooks/post-index-change; git add sub 2>/dev/null; {declare}"""
     said = repo.sbx("exec", "demo", "sh", "-ec", plant).stderr + reports(repo)
-    assert "sub/.git gained core.fsmonitor, hooks/post-index-change;" in said
+    assert "sub/.git/config gained core.fsmonitor;" in said
+    assert "sub/.git/hooks gained post-index-change;" in said
+    assert host(repo, "git -C sub config core.fsmonitor || ls sub/.git/hooks/*change || :") == ""
 
 
-def test_a_config_that_gains_a_program_is_reported_and_everyday_changes_are_not(repo):
+def test_everyday_changes_are_neither_undone_nor_reported(repo):
     host(repo, "git config alias.old '!true'; touch .git/hooks/pre-commit")
     repo.create()
+    inside(repo, "sleep 600 >/dev/null 2>&1 &")
     repo.create("other", "--clone")
     host(repo, "git remote add origin https://forge.test/a; git config branch.main.remote origin")
+    host(repo, "touch .git/hooks/pre-push")
     inside(repo, "git clone -q . sub; git add sub 2>/dev/null")
     inside(repo, "rm -rf sub")
     assert reports(repo) == "" and "git guard" not in repo.sbx("events").stdout
-    inside(repo, "true")
-    host(repo, "echo '[pager] fetch = x' >>.git/config")
-    assert ".git gained pager.fetch;" in reports(repo)
-    assert host(repo, "git config pager.fetch") == "x\n"
+    host(repo, "git config alias.old; git fetch -q sandbox-other; ls .git/hooks/pre-push")
+
+
+def test_a_program_that_is_named_while_the_sandbox_is_idle_stays(repo):
+    repo.create()
+    host(repo, "git config pager.fetch x")
+    wait_until(lambda: "gained pager.fetch;" in repo.sbx("events").stdout, "the report")
+    assert "undone" not in reports(repo) and host(repo, "git config pager.fetch") == "x\n"
+
+
+# A mount holds only in a namespace that has it, and a descriptor outlives the mounts.
+REPLACE = """import ctypes, os, sys
+libc, git = ctypes.CDLL(None), os.open(".git", os.O_RDONLY)
+assert libc.mount(b"none", b"/run", b"tmpfs", 0, None) == 0
+os.chdir("/run")
+assert libc.pivot_root(b".", b".") == libc.umount2(b".", 2) == 0
+for old, new in zip(sys.argv[1::2], sys.argv[2::2]):
+    os.rename(old, new, src_dir_fd=git, dst_dir_fd=git)"""
+
+
+def replace_from_a_namespace(box, *names):
+    said = box.sbx("exec", "demo", "unshare", "-Urm", "python3", "-c", REPLACE, *names).stderr
+    wait_until(lambda: "undone" in box.sbx("events").stdout, "the undoing")
+    return said
+
+
+def test_programs_put_in_from_another_namespace_are_undone(repo):
+    host(repo, "git config core.pager less; touch .git/hooks/mine")
+    repo.create()
+    inside(repo, """cp .git/config .git/new; mkdir .git/planted; touch .git/planted/pre-commit
+        printf '[core]\\npager=x\\nfsmonitor=x\\n[user]\\nname=Kept\\n' >>.git/new""")
+    said = replace_from_a_namespace(repo, "new", "config", "hooks", "old", "planted", "hooks")
+    said += reports(repo)
+    assert "config gained core.fsmonitor, core.pager;" in said and "gained pre-commit;" in said
+    settings = host(repo, "git config --local --get-regexp 'pager|fsmonitor|name'")
+    assert settings == "core.pager less\nuser.name Kept\n"
+    assert not (repo.project / ".git/hooks/pre-commit").exists()
+    host(repo, "grep fsmonitor .git/config.undone-*; ls .git/hooks.undone-*/pre-commit")
+
+
+def test_a_config_that_becomes_a_link_is_put_back_and_guarded(repo):
+    before = host(repo, "cat .git/config")
+    repo.create()
+    inside(repo, "echo '[core] pager=x' >.git/planted; ln -s planted .git/new")
+    replace_from_a_namespace(repo, "new", "config")
+    await_guard(repo, ".git/config")
+    assert host(repo, "cat .git/config") == before
+
+
+def test_a_program_written_before_the_guard_returns_is_undone(repo):
+    repo.create()
+    warden = warden_of(repo)
+    os.kill(warden, signal.SIGSTOP)
+    try:
+        host(repo, "git config branch.main.remote mine")
+        inside(repo, "git config core.fsmonitor x")
+    finally:
+        os.kill(warden, signal.SIGCONT)
+    assert "gained core.fsmonitor;" in reports(repo)
+    assert host(repo, "git config branch.main.remote; ! git config core.fsmonitor") == "mine\n"
+
+
+def test_a_missing_include_cannot_be_planted(repo):
+    host(repo, "git config include.path ../local")
+    repo.create()
+    inside(repo, "echo '[core] pager=x' >planted; mv planted local")
+    reports(repo)
+    host(repo, "! git config core.pager")
+
+
+def warden_of(box):
+    """The process that has the sandbox's warden lock open."""
+    lock = str(box.state / "sandboxes/demo/warden")
+
+    def holders():
+        find = ["sh", "-c", 'find /proc/[0-9]*/fd/3 -maxdepth 0 -lname "$0"', lock]
+        return [int(link.split("/")[2]) for link in box.run(find, check=False).stdout.split()]
+
+    return wait_until(lambda: len(found := holders()) == 1 and found[0], "the warden")
+
+
+def test_the_guard_uses_no_inotify_and_its_end_is_reported(repo):
+    repo.create()
+    host(repo, "git config branch.main.remote x")
+    await_guard(repo, ".git/config")
+    warden = warden_of(repo)
+    assert "inotify" not in repo.run(["ls", "-l", f"/proc/{warden}/fd"], check=False).stdout
+    os.kill(warden, signal.SIGKILL)
+    wait_until(lambda: not is_alive(warden), "the warden's end")
+    wait_until(lambda: "guards git has ended" in repo.sbx("exec", "demo", "true").stderr, "a word")
+
+
+def test_a_limit_of_the_guard_is_reported(repo):
+    host(repo, "mkdir -p .git/modules/1/2/3/4/5/6/7/8/9/10/11/12/13")
+    repo.create()
+    assert "git is not guarded in" in reports(repo)

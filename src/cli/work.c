@@ -4,8 +4,8 @@
 #include "cli/output.h"
 #include "cli/pod_clone.h"
 #include "cli/recipe.h"
-#include "workspace/guarded.h"
 #include "workspace/repo.h"
+#include "workspace/reports.h"
 #include "workspace/unsaved.h"
 
 #define MAX_LISTED 20
@@ -151,7 +151,7 @@ void work_show_reports(const char *name)
 {
 	cleanup_strlist struct strlist reports = { 0 };
 
-	guarded_take_reports(name, &reports);
+	reports_take(name, &reports);
 	strlist_foreach(report, &reports)
 		output_note("warning: %s", *report);
 }

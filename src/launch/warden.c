@@ -2,24 +2,41 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <malloc.h>
 #include <poll.h>
-#include <sys/inotify.h>
+#include <signal.h>
 #include <sys/pidfd.h>
+#include <sys/signalfd.h>
 #include <unistd.h>
 
 #include "base/lock.h"
+#include "base/path.h"
 #include "base/process.h"
-#include "config/log.h"
+#include "base/tree.h"
 #include "launch/contain.h"
 #include "launch/live.h"
 #include "launch/workspaces.h"
 #include "sandbox/lifecycle.h"
 #include "workspace/entry.h"
+#include "workspace/reports.h"
 
-#define EVENTS (IN_CREATE | IN_CLOSE_WRITE | IN_MOVED_TO | IN_ATTRIB | IN_DONT_FOLLOW | IN_ONLYDIR)
-/* A user has only so many watches. Without them, and after a failure, it looks this often. */
+/* After a look that left something undone, the next comes by itself. */
 #define RETRY_MS 250
+#define FAILURES_BEFORE_REPORT 8
+#define MAX_ROUNDS 8
+/* How soon it notices that the sandbox has become idle. */
+#define ACTIVITY_MS 2000
 #define LOCK_FD 3
+#define MAX_WATCHES (GUARDED_MAX_DIRECTORIES + 1)
+
+struct warden {
+	const char *name;
+	struct guarded *guarded;
+	char *pinned; /* The fingerprint of what is mounted, or NULL. */
+	int watches[MAX_WATCHES];
+	size_t watch_count;
+	struct error trouble;
+};
 
 /* Changes whenever one of the paths is replaced. */
 static char *fingerprint(const struct guarded *guarded)
@@ -47,70 +64,154 @@ static bool pin_again(const struct sandbox *sandbox, const struct guarded *guard
 						   : live_apply(sandbox->name, &plan, &err)) < 0);
 }
 
-/* Returns whether all is in place. A directory is watched before the look that counts. */
-static bool look(const char *name, struct guarded *guarded, int watches, char **pinned)
+/* With F_NOTIFY, which sends SIGIO. A user has only 128 of inotify, and editors need those. */
+static int watch(struct warden *warden, const char *dir, int events)
+{
+	cleanup_close int fd = tree_open_host(dir, O_RDONLY | O_DIRECTORY);
+
+	if (fd < 0 || warden->watch_count == MAX_WATCHES || fcntl(fd, F_NOTIFY, events) < 0)
+		return error_errno(&warden->trouble, "cannot watch %s", dir);
+	warden->watches[warden->watch_count++] = take_fd(&fd);
+	return 0;
+}
+
+static bool watch_all(struct warden *warden)
+{
+	cleanup_free char *own = sandbox_path(warden->name, "");
+	cleanup_free char *real = path_resolve(own);
+	cleanup_strlist struct strlist with_config = { 0 };
+	bool watching;
+
+	while (warden->watch_count > 0)
+		close(warden->watches[--warden->watch_count]);
+	strlist_foreach(path, &warden->guarded->configs)
+		strlist_take(&with_config, path_parent(*path));
+	watching = watch(warden, real, DN_CREATE) == 0;
+	strlist_foreach(dir, &warden->guarded->watched) {
+		int writes = strlist_contains(&with_config, *dir) ? DN_MODIFY : 0;
+
+		watching = watch(warden, *dir, DN_CREATE | DN_ATTRIB | writes) == 0 && watching;
+	}
+	return watching;
+}
+
+static char *describe_watched(const struct guarded *guarded)
+{
+	cleanup_free char *dirs = strlist_join(&guarded->watched, "\n");
+	cleanup_free char *configs = strlist_join(&guarded->configs, "\n");
+
+	return xprintf("%s\n%s", dirs, configs);
+}
+
+/* A directory must be watched before the look that counts, so it looks until it finds no other. */
+static bool find_and_watch(struct warden *warden, struct sandbox *sandbox)
+{
+	for (int round = 0; round < MAX_ROUNDS; round++) {
+		cleanup_free char *before = describe_watched(warden->guarded);
+		cleanup_free char *after = NULL;
+		bool watching = watch_all(warden);
+
+		if (round == 0 && sandbox_load(warden->name, sandbox, &warden->trouble) < 0)
+			return false;
+		guarded_find(sandbox, warden->guarded);
+		if (streq(before, after = describe_watched(warden->guarded)))
+			return watching;
+	}
+	error_set(&warden->trouble, EBUSY, "its git directories keep changing");
+	return false;
+}
+
+/* Returns whether all is in place. */
+static bool look(struct warden *warden)
 {
 	cleanup_sandbox struct sandbox sandbox = { 0 };
-	cleanup_free char *dir = sandbox_path(name, "");
-	cleanup_free char *current = NULL;
-	bool watching = inotify_add_watch(watches, dir, IN_MOVED_TO) >= 0, is_new = true;
-	struct error ignored;
+	struct guarded *guarded = warden->guarded;
+	int64_t activity = audit_activity(guarded->audit.init);
+	bool watching = find_and_watch(warden, &sandbox);
+	cleanup_free char *current = fingerprint(guarded);
 
-	if (sandbox_load(name, &sandbox, &ignored) < 0)
-		return false;
-	for (int round = 0; is_new && round < 8; round++) {
-		guarded_find(&sandbox, guarded);
-		is_new = false;
-		strlist_foreach(path, &guarded->watched) {
-			if (inotify_add_watch(watches, *path, EVENTS | IN_MASK_CREATE) >= 0)
-				is_new = true;
-			else if (errno != EEXIST)
-				watching = false;
-		}
+	if (sandbox.name != NULL && (warden->pinned == NULL || !streq(warden->pinned, current))) {
+		free(warden->pinned);
+		warden->pinned = pin_again(&sandbox, guarded) ? xstrdup(current) : NULL;
+		if (warden->pinned == NULL)
+			error_set(&warden->trouble, EIO, "cannot make its files read-only again");
 	}
-	current = fingerprint(guarded);
-	if (*pinned == NULL || !streq(*pinned, current)) {
-		free(*pinned);
-		*pinned = pin_again(&sandbox, guarded) ? xstrdup(current) : NULL;
-	}
-	guarded_audit(name, guarded);
-	return watching && !is_new && *pinned != NULL;
+	guarded_audit(warden->name, guarded);
+	guarded->audit.activity = activity;
+	return watching && warden->pinned != NULL;
+}
+
+/* Returns when another look is due: true, or false if the sandbox has ended. */
+static bool await_change(const struct audit *audit, int init, int signals, bool in_place)
+{
+	struct pollfd events[] = { { init, POLLIN, 0 }, { signals, POLLIN, 0 } };
+	struct signalfd_siginfo taken;
+
+	malloc_trim(0);
+	while (poll(events, ARRAY_SIZE(events), in_place ? ACTIVITY_MS : RETRY_MS) == 0 && in_place)
+		if (audit_activity(audit->init) != audit->activity)
+			break;
+	while (read(signals, &taken, sizeof(taken)) > 0)
+		continue;
+	return events[0].revents == 0;
 }
 
 /* The last look comes after the sandbox's end, when nothing can be planted any more. */
-static void keep_watch(const char *name, struct guarded *guarded, int init)
+static void keep_watch(const char *name, struct guarded *guarded, int init, int signals)
 {
-	int watches = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
-	struct pollfd events[] = { { init, POLLIN, 0 }, { watches, POLLIN, 0 } };
-	cleanup_free char *pinned = NULL;
-	char ignored[16 * KIB];
+	struct warden warden = { name, guarded };
+	unsigned failures = 0;
 
-	for (;;) {
-		bool in_place = look(name, guarded, watches, &pinned);
+	do {
+		failures = look(&warden) ? 0 : failures + 1;
+		if (failures == FAILURES_BEFORE_REPORT)
+			reports_add(name, "the guard of git in sandbox '%s' is failing: %s", name,
+				    warden.trouble.message);
+	} while (await_change(&guarded->audit, init, signals, failures == 0));
+	look(&warden);
+	free(warden.pinned);
+}
 
-		if (events[0].revents != 0)
-			return;
-		poll(events, ARRAY_SIZE(events), in_place ? -1 : RETRY_MS);
-		if (events[1].revents != 0 && read(watches, ignored, sizeof(ignored)) < 0)
-			continue;
-	}
+static void become_warden(const char *name, struct guarded *guarded, int lock)
+{
+	sigset_t notices;
+	int init, signals;
+
+	dup2(STDIN_FILENO, STDOUT_FILENO);
+	dup2(lock, LOCK_FD);
+	close_range(LOCK_FD + 1, ~0U, 0);
+	process_limit_files(2UL * MAX_WATCHES);
+	sigemptyset(&notices);
+	sigaddset(&notices, SIGIO);
+	sigprocmask(SIG_BLOCK, &notices, NULL);
+	signals = signalfd(-1, &notices, SFD_NONBLOCK | SFD_CLOEXEC);
+	guarded->audit.init = sandbox_init_pid(name);
+	if (signals < 0 || (init = pidfd_open(guarded->audit.init, 0)) < 0)
+		return;
+	keep_watch(name, guarded, init, signals);
+	reports_expect_warden(name, false);
 }
 
 void warden_start(const char *name, struct guarded *guarded, int wait_ms)
 {
 	cleanup_free char *path = sandbox_path(name, SANDBOX_WARDEN_LOCK);
-	cleanup_close int lock = guarded->read_only.count > 0 ? lock_take(path, wait_ms) : -1;
-	pid_t child = lock >= 0 ? fork() : 1;
-	int init;
+	cleanup_close int lock = -1;
 
-	if (child < 0)
-		log_line("%s: cannot start the process that guards git", name);
-	if (child != 0)
+	if (guarded->read_only.count == 0) {
+		if (wait_ms > 0)
+			reports_expect_warden(name, false);
 		return;
-	dup2(STDIN_FILENO, STDOUT_FILENO);
-	dup2(lock, LOCK_FD);
-	close_range(LOCK_FD + 1, ~0U, 0);
-	if ((init = pidfd_open(sandbox_init_pid(name), 0)) >= 0)
-		keep_watch(name, guarded, init);
-	_exit(0);
+	}
+	if ((lock = lock_take(path, wait_ms)) < 0) {
+		if (wait_ms > 0 || errno != EAGAIN)
+			reports_add(name,
+				    "cannot start the guard of git; to retry, run: sbx stop %s",
+				    name);
+		return;
+	}
+	reports_expect_warden(name, true);
+	if (fork() == 0) {
+		become_warden(name, guarded, lock);
+		_exit(0);
+	}
 }

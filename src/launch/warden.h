@@ -6,5 +6,5 @@
 
 #include "workspace/guarded.h"
 
-/* Starts one if there is anything to guard, unless one still runs after `wait_ms`. */
+/* Starts one if there is anything to guard. With no `wait_ms`, one that runs already will do. */
 void warden_start(const char *name, struct guarded *guarded, int wait_ms);

@@ -5,22 +5,16 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/logfile.h"
 #include "base/path.h"
-#include "base/text.h"
 #include "base/tree.h"
 #include "config/dirs.h"
-#include "sandbox/events.h"
-#include "workspace/audit.h"
 #include "workspace/entry.h"
 #include "workspace/git_index.h"
 #include "workspace/repo.h"
+#include "workspace/reports.h"
 
-#define REPORTS_FILE "reports"
-#define MAX_REPORTS_SHOWN 10
 /* A sandbox can make more of what is looked at. The top repository always comes first. */
 #define MAX_DEPTH 12
-#define MAX_DIRECTORIES 2048
 
 struct search {
 	const struct sandbox *sandbox;
@@ -50,6 +44,18 @@ static mode_t mode_of(const char *dir, const char *name)
 	return fd >= 0 && fstat(fd, &status) == 0 ? status.st_mode : 0;
 }
 
+/* Returns `is_met`. */
+static bool report_limit(struct search *search, bool is_met, const char *dir)
+{
+	if (is_met && !search->guarded->is_partial)
+		reports_add(search->sandbox->name,
+			    "git is not guarded in %s and beyond: sandbox '%s' has more than %d "
+			    "folders of git, or has them more than %d deep",
+			    dir, search->sandbox->name, GUARDED_MAX_DIRECTORIES, MAX_DEPTH);
+	search->guarded->is_partial |= is_met;
+	return is_met;
+}
+
 /* Returns whether the sandbox can write there. It may have locked us out, so we unlock it. */
 static bool watch(struct search *search, const char *dir)
 {
@@ -59,11 +65,12 @@ static bool watch(struct search *search, const char *dir)
 
 	if (strlist_contains(&search->guarded->watched, dir))
 		return true;
-	if (!path_in_any(&search->direct, dir) || search->guarded->watched.count == MAX_DIRECTORIES)
+	if (!path_in_any(&search->direct, dir))
 		return false;
 	watch(search, parent);
 	mode = mode_of(parent, path_last(dir));
-	if (!S_ISDIR(mode))
+	if (!S_ISDIR(mode) ||
+	    report_limit(search, search->guarded->watched.count == GUARDED_MAX_DIRECTORIES, dir))
 		return false;
 	if ((mode & 0500) != 0500 && (above = tree_open_host(parent, O_PATH)) >= 0 &&
 	    fchmodat(above, path_last(dir), (mode & 07777) | 0700, AT_SYMLINK_NOFOLLOW) < 0)
@@ -109,68 +116,50 @@ static void make_and_protect(struct search *search, const char *dir, const char 
 	protect(search, dir, name);
 }
 
-static void report(const char *name, const char *text)
-{
-	cleanup_free char *reports = sandbox_path(name, REPORTS_FILE);
-	cleanup_free char *lower = text_lower(name);
-	cleanup_free char *shown = text_printable(text);
-
-	logfile_append(reports, shown);
-	event_refusal(&(struct event_source){ lower, event_new_connection() }, "git guard", "%s",
-		      shown);
-}
-
-/* It is put aside, since it may be the user's own. */
 static void undo(const struct search *search, const char *dir, const char *name)
 {
-	cleanup_close int fd = mode_of(dir, name) != 0 ? tree_open_host(dir, O_RDONLY) : -1;
-	cleanup_free char *aside = xprintf("%s.undone-%08x", name, arc4random());
-	cleanup_free char *text = NULL;
-	struct stat status;
+	cleanup_free char *path = xprintf("%s/%s", dir, name);
 
-	if (fd < 0)
+	if (mode_of(dir, name) != 0)
+		audit_remove(search->sandbox->name, path);
+}
+
+static void add_config(struct search *search, const char *dir, const char *name)
+{
+	cleanup_free char *path = xprintf("%s/%s", dir, name);
+
+	if (!watch(search, dir))
 		return;
-	if (fstat(fd, &status) == 0 && !(status.st_mode & S_IWUSR))
-		fchmod(fd, status.st_mode | S_IWUSR);
-	text = xprintf("%s %s/%s to %s; it would let sandbox '%s' configure your git",
-		       renameat(fd, name, fd, aside) == 0 ? "renamed" : "could not rename", dir,
-		       name, aside, search->sandbox->name);
-	report(search->sandbox->name, text);
+	strlist_add(&search->guarded->configs, path);
+	if (search->is_first_look)
+		audit_accept_config(&search->guarded->audit, path);
+}
+
+static void add_hook_dir(struct search *search, const char *dir, const char *name)
+{
+	cleanup_free char *path = xprintf("%s/%s", dir, name);
+
+	if (!watch(search, dir))
+		return;
+	strlist_add(&search->guarded->hook_dirs, path);
+	if (search->is_first_look)
+		audit_accept_hooks(&search->guarded->audit, path);
+}
+
+static void guard_config(struct search *search, const char *dir, const char *name)
+{
+	make_and_protect(search, dir, name, false);
+	add_config(search, dir, name);
 }
 
 void guarded_audit(const char *name, struct guarded *guarded)
 {
-	strlist_foreach(dir, &guarded->git_dirs) {
-		cleanup_strlist struct strlist news = { 0 };
-		cleanup_free char *listed = NULL;
-		cleanup_free char *text = NULL;
-
-		audit_check(guarded->audited, *dir, &news);
-		if (news.count == 0)
-			continue;
-		listed = strlist_join(&news, ", ");
-		text = xprintf(
-			"while sandbox '%s' ran, %s gained %.300s; unless you did that, remove "
-			"it before you run git there",
-			name, *dir, listed);
-		report(name, text);
-	}
-}
-
-void guarded_take_reports(const char *name, struct strlist *reports)
-{
-	cleanup_free char *path = sandbox_path(name, REPORTS_FILE);
-	cleanup_buffer struct buffer text = { 0 };
-	cleanup_strlist struct strlist lines = { 0 };
-	struct error ignored;
-
-	if (file_read(path, 2 * LOGFILE_MAX_SIZE, &text, &ignored) < 0)
-		return;
-	unlink(path);
-	strlist_split(&lines, buffer_string(&text), "\n");
-	strlist_foreach(line, &lines)
-		if (reports->count < MAX_REPORTS_SHOWN && !strlist_contains(reports, *line))
-			strlist_add(reports, *line);
+	guarded->audit.name = name;
+	strlist_foreach(path, &guarded->configs)
+		audit_check_config(&guarded->audit, *path);
+	strlist_foreach(path, &guarded->hook_dirs)
+		audit_check_hooks(&guarded->audit, *path,
+				  strlist_contains(&guarded->read_only, *path));
 }
 
 static void each_directory(struct search *search, const char *dir, const char *name,
@@ -180,7 +169,7 @@ static void each_directory(struct search *search, const char *dir, const char *n
 	cleanup_strlist struct strlist names = { 0 };
 	struct error ignored;
 
-	if (search->depth == MAX_DEPTH || !watch(search, path))
+	if (!watch(search, path) || report_limit(search, search->depth == MAX_DEPTH, path))
 		return;
 	file_list(path, &names, &ignored);
 	search->depth++;
@@ -211,7 +200,7 @@ static void guard_worktree_config(struct search *search, const char *common, con
 
 	repo_read_values(common, "config", "worktreeConfig", &values);
 	if (values.count > 0)
-		make_and_protect(search, dir, "config.worktree", false);
+		guard_config(search, dir, "config.worktree");
 	else
 		undo(search, dir, "config.worktree");
 }
@@ -224,7 +213,11 @@ static void guard_worktree(struct search *search, const char *dir)
 	cleanup_free char *common = repo_join(dir, "../..");
 
 	if (checkout != NULL && strlist_contains(&search->direct, checkout)) {
+		cleanup_free char *named = repo_read_path(dir, "commondir", "");
+
 		protect(search, dir, "commondir");
+		if (named != NULL)
+			guard_git_dir(search, named);
 		protect(search, dir, "gitdir");
 		guard_worktree_config(search, common, dir);
 		each_directory(search, dir, "modules", guard_module);
@@ -234,8 +227,8 @@ static void guard_worktree(struct search *search, const char *dir)
 	}
 }
 
-/* Protects each path that a key of the config gives, relative to `base`. */
-static void guard_named(struct search *search, const char *dir, const char *key, const char *base)
+/* Adds each path that a key of the config gives, relative to `base`. */
+static void read_paths(const char *dir, const char *key, const char *base, struct strlist *paths)
 {
 	cleanup_strlist struct strlist values = { 0 };
 
@@ -244,11 +237,38 @@ static void guard_named(struct search *search, const char *dir, const char *key,
 		cleanup_free char *expanded = dirs_expand_home(*value);
 		cleanup_free char *path = repo_join(base, expanded);
 
+		if (!path_contains(path, dir))
+			strlist_add(paths, path);
+	}
+}
+
+static void guard_includes(struct search *search, const char *dir)
+{
+	cleanup_strlist struct strlist paths = { 0 };
+
+	read_paths(dir, "path", dir, &paths);
+	strlist_foreach(path, &paths) {
+		cleanup_free char *parent = path_parent(*path);
+
+		protect_path(search, *path);
+		add_config(search, parent, path_last(*path));
+	}
+}
+
+static void guard_hooks_path(struct search *search, const char *dir, const char *top)
+{
+	cleanup_strlist struct strlist paths = { 0 };
+
+	read_paths(dir, "hooksPath", top, &paths);
+	strlist_foreach(path, &paths) {
+		cleanup_free char *parent = path_parent(*path);
+
 		/* Git shows changes to tracked hooks, and must be able to check them out. */
-		if (!S_ISDIR(mode_of(path, ".")) || mode_of(path, ".gitignore") != 0 ||
-		    path_contains(dir, path))
-			if (!path_contains(path, dir))
-				protect_path(search, path);
+		if (!path_contains(dir, *path) && mode_of(*path, ".gitignore") == 0 &&
+		    !S_ISLNK(mode_of(parent, path_last(*path))))
+			continue;
+		protect_path(search, *path);
+		add_hook_dir(search, parent, path_last(*path));
 	}
 }
 
@@ -263,17 +283,15 @@ static void guard_git_dir(struct search *search, const char *dir)
 	if (strlist_contains(&search->seen, dir) || !watch(search, dir))
 		return;
 	strlist_add(&search->seen, dir);
-	make_and_protect(search, dir, "config", false);
+	guard_config(search, dir, "config");
 	make_and_protect(search, dir, "hooks", true);
-	strlist_add(&search->guarded->git_dirs, dir);
-	if (search->is_first_look)
-		audit_accept(search->guarded->audited, dir);
+	add_hook_dir(search, dir, "hooks");
 	undo(search, dir, "commondir");
 	guard_worktree_config(search, dir, dir);
 	repo_read_values(dir, "config", "worktree", &checkouts);
 	top = checkouts.count > 0 ? repo_join(dir, checkouts.items[0]) : xstrdup(parent);
-	guard_named(search, dir, "path", dir);
-	guard_named(search, dir, "hooksPath", top);
+	guard_includes(search, dir);
+	guard_hooks_path(search, dir, top);
 	each_directory(search, dir, "worktrees", guard_worktree);
 	each_directory(search, dir, "modules", guard_module);
 	if (checkouts.count > 0)
@@ -283,7 +301,7 @@ static void guard_git_dir(struct search *search, const char *dir)
 static int add_submodule(const struct git_index_entry *entry, void *paths, struct error *err)
 {
 	(void)err;
-	if (entry->is_submodule && json_array_size(paths) < MAX_DIRECTORIES)
+	if (entry->is_submodule && json_array_size(paths) < GUARDED_MAX_DIRECTORIES)
 		json_array_append_new(paths, json_string_nocheck(entry->path));
 	return 0;
 }
@@ -318,6 +336,7 @@ static void watch_undeclared(struct search *search, const char *top)
 		watch(search, git_dir) ? indexed_submodules(search->guarded, git_dir) : NULL;
 	bool only_watched = search->only_watches;
 
+	report_limit(search, json_array_size(paths) == GUARDED_MAX_DIRECTORIES, top);
 	search->only_watches = true;
 	for (size_t i = 0; i < json_array_size(paths); i++) {
 		cleanup_free char *path =
@@ -335,7 +354,8 @@ static void guard_checkout(struct search *search, const char *top)
 	cleanup_free char *dir = NULL;
 	mode_t mode = watch(search, top) ? mode_of(top, ".git") : 0;
 
-	if (mode == 0 || search->depth == MAX_DEPTH || strlist_contains(&search->seen, top))
+	if (mode == 0 || strlist_contains(&search->seen, top) ||
+	    report_limit(search, search->depth == MAX_DEPTH, top))
 		return;
 	strlist_add(&search->seen, top);
 	if (!S_ISDIR(mode))
@@ -374,9 +394,10 @@ void guarded_find(const struct sandbox *sandbox, struct guarded *guarded)
 
 	strlist_free(&guarded->read_only);
 	strlist_free(&guarded->watched);
-	strlist_free(&guarded->git_dirs);
-	if (guarded->audited == NULL) {
-		guarded->audited = json_object();
+	strlist_free(&guarded->configs);
+	strlist_free(&guarded->hook_dirs);
+	if (guarded->audit.known == NULL) {
+		guarded->audit.known = json_object();
 		guarded->submodules = json_object();
 	}
 	for (size_t i = 0; i < sandbox->workspace_count; i++)
@@ -397,7 +418,8 @@ void guarded_free(struct guarded *guarded)
 	strlist_free(&guarded->watched);
 	strlist_free(&guarded->plain);
 	strlist_free(&guarded->mounts);
-	strlist_free(&guarded->git_dirs);
-	json_decref(guarded->audited);
+	strlist_free(&guarded->configs);
+	strlist_free(&guarded->hook_dirs);
+	json_decref(guarded->audit.known);
 	json_decref(guarded->submodules);
 }
