@@ -288,3 +288,11 @@ def test_cow_on_a_linked_worktree_has_git(repo):
     assert "unfetched commits on linked" in agreeing(repo, "rm", "demo").stderr
     repo.sbx("rm", "--force", "demo")
     assert host(repo, "git for-each-ref --format='%(objectname)' refs/sandboxes") == head
+
+
+def test_cow_guards_work_in_submodules_and_other_worktrees(repo):
+    host(repo, "git clone -q . ../lib; git submodule -q add ../lib lib; git commit -qm lib")
+    repo.create("demo", "--strategy", "cow")
+    inside(repo, "git -C lib commit -q --allow-empty -m work; git worktree add -q --detach ~/tree")
+    said = agreeing(repo, "rm", "demo").stderr
+    assert "a submodule: .git/modules/lib" in said and "may have changes: tree" in said

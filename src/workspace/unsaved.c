@@ -5,6 +5,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "base/walk.h"
 #include "workspace/changes.h"
 
 #define HEX "0123456789abcdef"
@@ -30,11 +31,17 @@ static int ask_sandbox(const struct sandbox *sandbox, const char *verb, struct b
 	return git_run(&git, err, verb, sandbox->workspaces[0].target, NULL);
 }
 
-static bool may_have_commits(const struct sandbox *sandbox, const struct origin *origin)
+/* For cow: what the sandbox has written in the git directory, if anything. Allocated. */
+static char *upper_git_dir(const struct sandbox *sandbox)
 {
 	cleanup_free char *outer = private_outer_git_dir(sandbox);
-	cleanup_free char *upper =
-		private_path(sandbox, outer != NULL ? PRIVATE_GIT_UPPER : PRIVATE_UPPER "/.git");
+
+	return private_path(sandbox, outer != NULL ? PRIVATE_GIT_UPPER : PRIVATE_UPPER "/.git");
+}
+
+static bool may_have_commits(const struct sandbox *sandbox, const struct origin *origin)
+{
+	cleanup_free char *upper = upper_git_dir(sandbox);
 
 	return origin->git_dir != NULL &&
 	       (private_is_checkout(sandbox) ||
@@ -107,6 +114,33 @@ static bool is_listed(const struct strlist *sorted, const char *path)
 	return false;
 }
 
+/* Only the top repository's commits are looked at, so any sign of work in another counts. */
+static int visit_upper_git_dir(const struct walk_entry *entry, void *lines, struct error *err)
+{
+	cleanup_free char *parent = path_parent(entry->path);
+
+	(void)err;
+	if (streq(parent, ".") && entry->path[0] != '\0')
+		return streq(entry->name, "modules") || streq(entry->name, "worktrees") ? 0
+											: WALK_SKIP;
+	if (streq(entry->name, "gitdir"))
+		strlist_take(lines,
+			     xprintf("a worktree that may have changes: %s", path_last(parent)));
+	if (!streq(entry->name, "objects"))
+		return 0;
+	strlist_take(lines, xprintf("new objects in a submodule: .git/%s", parent));
+	return WALK_SKIP;
+}
+
+static int find_in_upper_git_dir(const struct sandbox *sandbox, struct strlist *lines,
+				 struct error *err)
+{
+	cleanup_free char *upper = upper_git_dir(sandbox);
+	struct walker walker = { .visit = visit_upper_git_dir, .context = lines };
+
+	return access(upper, F_OK) < 0 ? 0 : walk(AT_FDCWD, upper, &walker, err);
+}
+
 int unsaved_find_files(const struct sandbox *sandbox, struct strlist *lines, struct error *err)
 {
 	cleanup_changes struct changes changes = CHANGES_NONE;
@@ -135,7 +169,7 @@ int unsaved_find_files(const struct sandbox *sandbox, struct strlist *lines, str
 	strlist_foreach(path, &dirty)
 		if ((*path)[0] == '/')
 			strlist_take(lines, xprintf("a worktree that may have changes: %s", *path));
-	return 0;
+	return sandbox->strategy == STRATEGY_COW ? find_in_upper_git_dir(sandbox, lines, err) : 0;
 }
 
 /* The pack passes through a file, so that no git sees both repositories. */
