@@ -248,3 +248,9 @@ def test_commits_that_cannot_be_saved_keep_the_workspace(clone):
     shutil.rmtree(clone.project / ".git")
     assert "stays in" in clone.sbx("rm", "--force", "demo").stderr
     assert [(kept / "work/new").read_text() for kept in copies(clone)] == ["work\n"]
+
+
+def test_removal_counts_what_only_the_index_has(clone):
+    inside(clone, "echo x | tee new >>a; git add new a; rm new; git show HEAD:a >a")
+    said = agreeing(clone, "rm", "demo").stderr
+    assert "in no file: a\n" in said and "in no file: new\n" in said

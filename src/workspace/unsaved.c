@@ -169,6 +169,8 @@ int unsaved_find_files(const struct sandbox *sandbox, struct strlist *lines, str
 	strlist_foreach(path, &dirty)
 		if ((*path)[0] == '/')
 			strlist_take(lines, xprintf("a worktree that may have changes: %s", *path));
+		else if (text_after(*path, "./") != NULL)
+			strlist_take(lines, xprintf("staged, and in no file: %s", *path + 2));
 	return sandbox->strategy == STRATEGY_COW ? find_in_upper_git_dir(sandbox, lines, err) : 0;
 }
 
