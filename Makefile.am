@@ -1,12 +1,14 @@
 WARNINGS = -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wno-format-nonliteral -Wundef -Wvla \
 	-Wstrict-prototypes -Wmissing-prototypes -Wpointer-arith -Wno-missing-field-initializers \
 	-Wframe-larger-than=131072 $(WERROR)
-COMMON_CFLAGS = -std=c11 -pthread -fstack-protector-strong -fstack-clash-protection $(WARNINGS)
+HARDENING = -fPIE -fstack-protector-strong -fstack-clash-protection $(CONTROL_FLOW)
+COMMON_CFLAGS = -std=c11 -pthread $(HARDENING) $(WARNINGS)
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src $(LIBSSH_CFLAGS) $(LIBUV_CFLAGS) $(SODIUM_CFLAGS) \
 	$(INIH_CFLAGS) $(JANSSON_CFLAGS) $(SECCOMP_CFLAGS) $(ARCHIVE_CFLAGS) $(OPENSSL_CFLAGS) \
 	$(NFTNL_CFLAGS) $(YAML_CFLAGS) $(CMOCKA_CFLAGS)
 AM_CFLAGS = $(COMMON_CFLAGS) $(CHECKS)
-AM_LDFLAGS = -Wl,-z,relro,-z,now -Wl,--as-needed
+LINK_HARDENING = -Wl,-z,relro,-z,now,-z,noexecstack
+AM_LDFLAGS = $(LINK_HARDENING) -pie -Wl,--as-needed
 LDADD = libsbx.a $(JANSSON_LIBS) $(INIH_LIBS)
 
 # Programs find each other from their own place, so the helpers' is fixed beside bindir.
@@ -17,7 +19,9 @@ dist_helper_SCRIPTS = src/launch/sbx-dpkg
 nobase_dist_helper_DATA = kits/claude/spec.yaml kits/codex/spec.yaml kits/copilot/spec.yaml \
 	kits/opencode/spec.yaml kits/shell/spec.yaml
 
-EXTRA_DIST = LICENSE README.md CHANGELOG.md bench docs examples setup tests
+# Naming the folder bench would run the target of that name.
+EXTRA_DIST = LICENSE README.md CHANGELOG.md docs examples setup tests $(wildcard $(srcdir)/bench/*) \
+	.ci .clang-format .clang-tidy .flake8 .gitignore
 
 # A program takes from this archive only what it calls, and links only the libraries for that.
 ARFLAGS = cr
@@ -64,7 +68,21 @@ check-kernel: stage
 check-engines: stage
 	$(srcdir)/setup/check-engines '$(STAGE)'
 
+deb: dist
+	$(srcdir)/setup/make-deb $(distdir).tar.xz .
+
+check-release: distcheck deb
+	$(srcdir)/setup/check-release $(distdir).tar.xz $(PACKAGE)_$(VERSION)_*.deb
+
+AM_DISTCHECK_CONFIGURE_FLAGS = --enable-werror
+
+# Whole folders are distributed, so drop what building and testing in the source has left there.
+dist-hook:
+	find '$(distdir)' \( -name __pycache__ -o -name .pytest_cache -o -name node_modules -o -name .deps \
+		-o -name .dirstamp -o -name '*.o' -o -name '*_test' -o -name '*.log' -o -name '*.trs' \) \
+		-prune -exec rm -rf {} +
+
 clean-local:
 	rm -rf stage
 
-.PHONY: stage bench check-clients check-kernel check-engines
+.PHONY: stage bench check-clients check-kernel check-engines deb check-release

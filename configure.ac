@@ -24,6 +24,12 @@ AC_CHECK_HEADER([utlist.h], [], [AC_MSG_ERROR([the uthash headers are missing])]
 AC_CHECK_HEADER([http_parser.h], [], [AC_MSG_ERROR([the http-parser library is missing])])
 AC_CHECK_FUNC([mount_setattr], [], [AC_MSG_ERROR([glibc 2.36 or later is needed])])
 
+AC_CANONICAL_HOST
+AS_CASE([$host_cpu],
+	[x86_64], [CONTROL_FLOW=-fcf-protection],
+	[aarch64], [CONTROL_FLOW=-mbranch-protection=standard])
+AC_SUBST([CONTROL_FLOW])
+
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 AS_IF([test "x$enable_werror" = xyes], [WERROR=-Werror])
 AC_SUBST([WERROR])

@@ -137,10 +137,15 @@ needs_apparmor_profile() {
 		[ "$(cat /proc/sys/kernel/apparmor_restrict_unprivileged_userns 2>/dev/null)" = 1 ]
 }
 
+# apparmor_profile PROFILE_NAME PROGRAM
+apparmor_profile() {
+	printf 'abi <abi/4.0>,\nprofile %s "%s" flags=(unconfined) {\n  userns,\n}\n' "$1" "$2"
+}
+
 # allow_namespaces PROFILE_NAME PROGRAM
 allow_namespaces() {
 	needs_apparmor_profile || return 0
-	profile=$(printf 'abi <abi/4.0>,\nprofile %s "%s" flags=(unconfined) {\n  userns,\n}\n' "$1" "$2")
+	profile=$(apparmor_profile "$1" "$2")
 	[ "$profile" != "$(cat "/etc/apparmor.d/$1" 2>/dev/null)" ] || return 0
 	say "AppArmor restricts user namespaces here. Allowing them for $2 in /etc/apparmor.d/$1."
 	printf '%s\n' "$profile" | as_root tee "/etc/apparmor.d/$1" >/dev/null

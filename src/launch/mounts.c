@@ -63,11 +63,11 @@ int mounts_prepare(const char *name, struct plan *plan, const struct owner *owne
 		   struct error *err)
 {
 	cleanup_free char *empty = name != NULL ? sandbox_path(name, PLAN_EMPTY_FILE) : NULL;
-	cleanup_close int made =
-		empty != NULL ? open(empty, O_RDONLY | O_CREAT | O_CLOEXEC, 0444) : -1;
+	int made = empty != NULL ? open(empty, O_RDONLY | O_CREAT | O_CLOEXEC, 0444) : -1;
 	struct step *step;
 	int result = 0;
 
+	close_fd(&made);
 	if (owner->for_root && setgroups(0, NULL) < 0)
 		return userns_explain(error_errno(err, "cannot drop root's groups"), err);
 	for (step = plan->steps; step != NULL && result == 0; step = step->next) {
