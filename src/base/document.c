@@ -36,12 +36,33 @@ int document_save(const char *path, int version, json_t *document, struct error 
 {
 	cleanup_free char *dumped = NULL;
 	cleanup_free char *text = NULL;
+	json_auto_t *old = NULL;
 
+	if (document_load(path, version, &old, err) == -ENOTSUP)
+		return -ENOTSUP;
 	if (json_object_set_new(document, "version", json_integer(version)) < 0 ||
 	    (dumped = json_dumps(document, JSON_INDENT(2) | JSON_SORT_KEYS)) == NULL)
 		return error_set(err, EILSEQ, "cannot write %s: a value is not valid UTF-8", path);
 	text = xprintf("%s\n", dumped);
 	return file_replace(path, text, strlen(text), err);
+}
+
+json_t *document_from_line(const char *line, int version)
+{
+	static bool has_warned;
+	json_auto_t *entry = json_loads(line, 0, NULL);
+	struct error err;
+
+	if (json_integer_value(json_object_get(entry, "version")) <= version) {
+		json_object_del(entry, "version");
+		return json_incref(entry);
+	}
+	error_remedy(&err, error_set(&err, ENOTSUP, "entries written by a newer sbx are left out"),
+		     "upgrade sbx");
+	if (!has_warned)
+		error_print("warning", &err);
+	has_warned = true;
+	return NULL;
 }
 
 json_t *document_from_strings(const struct strlist *list)

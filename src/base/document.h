@@ -8,9 +8,12 @@
 
 /* Fails with ENOENT for a missing file, and refuses a version newer than `version`. */
 int document_load(const char *path, int version, json_t **document, struct error *err);
+/* Never replaces a newer version. */
 int document_save(const char *path, int version, json_t *document, struct error *err);
 /* For a document that loaded but lacks what its format requires. */
 int document_damaged(const char *path, struct error *err);
+/* A log's entry, less its version. NULL if it is damaged or, with one warning in all, newer. */
+json_t *document_from_line(const char *line, int version);
 
 json_t *document_from_strings(const struct strlist *list);
 /* Returns false unless `array` is absent, or holds only strings. */

@@ -8,6 +8,7 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "base/tree.h"
+#include "cli/check_stored.h"
 #include "cli/manage.h"
 #include "config/dirs.h"
 #include "config/known_hosts.h"
@@ -36,21 +37,6 @@ static int check_login(struct diagnosis *diagnosis, struct error *err)
 {
 	(void)diagnosis;
 	return login_check(err);
-}
-
-static int check_records(struct diagnosis *diagnosis, struct error *err)
-{
-	cleanup_strlist struct strlist names = { 0 };
-	int result = dirs_list_sandboxes(&names, err);
-
-	(void)diagnosis;
-	strlist_foreach(name, &names) {
-		cleanup_sandbox struct sandbox sandbox = { 0 };
-
-		if (result == 0 && sandbox_load(*name, &sandbox, err) < 0)
-			result = error_remedy(err, -EINVAL, "repair it, or run: sbx rm %s", *name);
-	}
-	return result;
 }
 
 /* A mount keeps the very file or directory that it was made from, whatever takes its name. */
@@ -286,7 +272,8 @@ static int check_round_trip(struct diagnosis *diagnosis, struct error *err)
 const struct check checks[] = {
 	{ "settings", "Settings", check_settings },
 	{ "login", "Login", check_login },
-	{ "sandboxes", "Stored sandboxes", check_records },
+	{ "sandboxes", "Stored sandboxes", check_stored_sandboxes },
+	{ "shared", "Stored rules, secrets and templates", check_stored_shared },
 	{ "workspaces", "Workspaces", check_workspaces },
 	{ "ssh_config", "SSH config", check_ssh_config },
 	{ "daemon", "Daemon", check_daemon },

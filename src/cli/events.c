@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <strings.h>
 
+#include "base/document.h"
 #include "base/logfile.h"
 #include "base/text.h"
 #include "cli/output.h"
@@ -19,7 +20,7 @@ struct view {
 static void print_event(const char *line, void *context)
 {
 	struct view *view = context;
-	json_auto_t *event = json_loads(line, 0, NULL);
+	json_auto_t *event = document_from_line(line, EVENTS_VERSION);
 	const char *time, *sandbox, *connection, *type, *detail, *rule = NULL;
 	cleanup_free char *text = NULL;
 	cleanup_free char *printable = NULL;
@@ -30,7 +31,6 @@ static void print_event(const char *line, void *context)
 	    (view->sandbox != NULL && strcasecmp(sandbox, view->sandbox) != 0))
 		return;
 	if (view->format == FORMAT_JSON) {
-		json_object_del(event, "version");
 		fputs(view->follow ? "" : view->printed++ > 0 ? ",\n" : "\n", stdout);
 		json_dumpf(event, stdout, JSON_COMPACT);
 		fputs(view->follow ? "\n" : "", stdout);

@@ -138,7 +138,9 @@ int manage_check_removal(const char *name, struct error *err)
 	if ((result = manage_check_exists(name, err)) < 0 ||
 	    (result = sandbox_check_idle(name, "remove", err)) < 0)
 		return result;
-	return sandbox_load(name, &sandbox, err) == 0 ? work_check(&sandbox, err) : 0;
+	if ((result = sandbox_load(name, &sandbox, err)) == -ENOTSUP)
+		return error_remedy(err, result, "upgrade sbx; --force removes it all the same");
+	return result == 0 ? work_check(&sandbox, err) : 0;
 }
 
 int manage_confirm_removal(const struct args *args, const struct strlist *names, struct error *err)

@@ -64,7 +64,8 @@ static int load_listed(const char *sandbox, struct net_rules *rules, struct erro
 	if (result == 0 && sandbox == NULL)
 		result = dirs_list_sandboxes(&names, err);
 	strlist_foreach(name, &names)
-		result = result < 0 ? result : rules_load_scope(*name, rules, err);
+		if (result == 0 && rules_load_scope(*name, rules, err) < 0)
+			error_print("warning", err);
 	return result;
 }
 

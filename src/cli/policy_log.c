@@ -1,5 +1,6 @@
 #include <stdio.h>
 
+#include "base/document.h"
 #include "base/logfile.h"
 #include "base/text.h"
 #include "cli/manage.h"
@@ -17,7 +18,7 @@ struct tally {
 static void count_entry(const char *line, void *context)
 {
 	struct tally *tally = context;
-	json_auto_t *entry = json_loads(line, 0, NULL);
+	json_auto_t *entry = document_from_line(line, EGRESS_LOG_VERSION);
 	json_auto_t *when = json_incref(json_object_get(entry, "time"));
 	cleanup_free char *key = NULL;
 	json_t *row;
@@ -25,7 +26,6 @@ static void count_entry(const char *line, void *context)
 	if (when == NULL)
 		return;
 	json_object_del(entry, "time");
-	json_object_del(entry, "version");
 	json_object_set_new(entry, "sandbox_id", json_string(tally->sandbox));
 	key = json_dumps(entry, JSON_COMPACT);
 	if ((row = json_object_get(tally->rows, key)) == NULL) {

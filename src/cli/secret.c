@@ -140,9 +140,12 @@ static int run_ls(const struct args *args, struct error *err)
 	    (result = add_rows(NULL, rows, err)) < 0 ||
 	    (names.count == 0 && (result = dirs_list_sandboxes(&names, err)) < 0))
 		return result;
-	strlist_foreach(name, &names)
-		if ((result = add_rows(*name, rows, err)) < 0)
+	strlist_foreach(name, &names) {
+		if ((result = add_rows(*name, rows, err)) < 0 && args_has(args, "sandbox"))
 			return result;
+		if (result < 0)
+			error_print("warning", err);
+	}
 	if (format == FORMAT_JSON)
 		output_json(json_pack("{s:O}", "secrets", rows));
 	else

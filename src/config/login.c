@@ -16,16 +16,13 @@ int login_check(struct error *err)
 		return 0;
 	if (result == 0)
 		result = error_set(err, EACCES, "you are signed out of sbx");
-	return error_remedy(err, result, "run: sbx login");
+	return result == -ENOTSUP ? result : error_remedy(err, result, "run: sbx login");
 }
 
 int login_set(bool signed_in, struct error *err)
 {
 	cleanup_free char *path = state_path(LOGIN_FILE);
-	json_auto_t *old = NULL;
 	json_auto_t *login = json_pack("{s:b}", "signed_in", signed_in);
 
-	if (document_load(path, LOGIN_VERSION, &old, err) == -ENOTSUP)
-		return -ENOTSUP;
 	return document_save(path, LOGIN_VERSION, login, err);
 }

@@ -48,11 +48,12 @@ void journal_add(const char *kind, const char *host, int port, const struct net_
 {
 	cleanup_free char *now = text_time(time(NULL));
 	cleanup_free char *authority = url_authority(host, port);
-	json_auto_t *entry = json_pack("{s:i, s:s, s:s, s:s, s:s*, s:s*, s:s*}", "version", 1,
-				       "time", now, "host", authority, "proxy_type", kind, "rule",
-				       rule != NULL ? rule->resource.text : NULL, "reason",
-				       refusal != NULL ? refusal->message : NULL, "cure",
-				       refusal != NULL ? refusal->remedy : NULL);
+	json_auto_t *entry =
+		json_pack("{s:i, s:s, s:s, s:s, s:s*, s:s*, s:s*}", "version", EGRESS_LOG_VERSION,
+			  "time", now, "host", authority, "proxy_type", kind, "rule",
+			  rule != NULL ? rule->resource.text : NULL, "reason",
+			  refusal != NULL ? refusal->message : NULL, "cure",
+			  refusal != NULL ? refusal->remedy : NULL);
 	cleanup_free char *line = json_dumps(entry, JSON_COMPACT);
 
 	if (line != NULL)

@@ -7,7 +7,6 @@
 #include "config/dirs.h"
 #include "sandbox/scoped.h"
 
-#define STATE_FILE "environment.json"
 #define OWNER_MARK "environment="
 #define LOCK_TIMEOUT_MS (30 * 60 * 1000)
 
@@ -49,7 +48,7 @@ int env_state_load(const struct environment *environment, struct env_state *stat
 	if (result == -ENOENT)
 		result = 0;
 	else if (result == 0 && (result = check_owner(environment, state, err)) == 0)
-		result = scoped_load(environment->name, STATE_FILE, &stored, err);
+		result = scoped_load(environment->name, ENVIRONMENT_STATE_FILE, &stored, err);
 	if (stored == NULL)
 		stored = json_object();
 	state->is_complete = json_object_size(stored) > 0;
@@ -68,20 +67,21 @@ int env_state_save(const char *name, const struct env_state *state, struct error
 			  state->approved, "created", state->created, "remembered",
 			  state->remembered, "announced", state->announced);
 
-	return scoped_save(name, STATE_FILE, stored, err);
+	return scoped_save(name, ENVIRONMENT_STATE_FILE, stored, err);
 }
 
 int env_state_note_reset(const char *name, struct error *err)
 {
 	json_auto_t *stored = NULL;
-	int result = scoped_load(name, STATE_FILE, &stored, err);
+	int result = scoped_load(name, ENVIRONMENT_STATE_FILE, &stored, err);
 	json_t *announced = json_object_get(stored, "announced"), *server;
 	const char *key;
 
 	json_object_foreach(announced, key, server)
 		json_object_clear(server);
-	return json_object_size(announced) > 0 ? scoped_save(name, STATE_FILE, stored, err)
-					       : result;
+	return json_object_size(announced) > 0
+		       ? scoped_save(name, ENVIRONMENT_STATE_FILE, stored, err)
+		       : result;
 }
 
 void env_state_free(struct env_state *state)

@@ -4,17 +4,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/document.h"
 #include "base/path.h"
 #include "base/progress.h"
 #include "base/tree.h"
 #include "base/walk.h"
 #include "launch/hide_git.h"
 #include "policy/mount.h"
+#include "sandbox/scoped.h"
 #include "sandbox/unmatched.h"
 
-#define HIDDEN_FILE "hidden.json"
-#define HIDDEN_VERSION 1
 #define MAX_MASKS 4096
 
 struct search {
@@ -163,18 +161,16 @@ static int walk_workspaces(struct search *search, const struct walker *walker, s
 
 int hide_plan(const struct sandbox *sandbox, struct plan *plan, struct error *err)
 {
-	cleanup_free char *path = sandbox_path(sandbox->name, HIDDEN_FILE);
 	json_auto_t *known = NULL;
 	json_auto_t *masked = json_object();
 	json_auto_t *mask_paths = json_object();
 	cleanup_strlist struct strlist unmatched = { 0 };
 	struct search search = { sandbox, .unmatched = &unmatched, .plan = plan, .masked = masked,
 				 .mask_paths = mask_paths };
-	int result =
-		sandbox->hidden.count > 0 ? document_load(path, HIDDEN_VERSION, &known, err) : 0;
+	int result = sandbox->hidden.count > 0
+			     ? scoped_load(sandbox->name, HIDDEN_FILE, &known, err)
+			     : 0;
 
-	if (result == -ENOENT)
-		known = json_object();
 	if (known == NULL)
 		return result;
 	search.known = known;
@@ -190,5 +186,5 @@ int hide_plan(const struct sandbox *sandbox, struct plan *plan, struct error *er
 		return result;
 	if (search.incomplete)
 		json_object_update_missing(masked, known);
-	return document_save(path, HIDDEN_VERSION, masked, err);
+	return scoped_save(sandbox->name, HIDDEN_FILE, masked, err);
 }

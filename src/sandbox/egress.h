@@ -32,6 +32,7 @@ bool egress_listen(struct message *sockets);
 
 /* In the sandbox's directory. */
 #define EGRESS_LOG "network.jsonl"
+#define EGRESS_LOG_VERSION 1
 #define EGRESS_NAMES "names"
 #define EGRESS_PROXY_ONLY "proxy-only" /* Exists, and says why, if nothing is redirected. */
 

@@ -8,7 +8,6 @@
 #include "config/dirs.h"
 #include "config/log.h"
 
-#define EVENTS_VERSION 1
 #define MAX_DETAIL (2 * KIB)
 #define PLAIN_WORD TEXT_LETTERS_AND_DIGITS "_-./+~@,"
 

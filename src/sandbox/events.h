@@ -7,6 +7,7 @@
 #include "base/util.h"
 
 #define EVENTS_FILE "events.jsonl"
+#define EVENTS_VERSION 1
 
 /* `sandbox` is empty if none was named. `connection` ties the events of one connection together. */
 struct event_source {

@@ -3,6 +3,10 @@
 
 #include "base/document.h"
 
+/* These exist only for a sandbox. */
+#define ENVIRONMENT_STATE_FILE "environment.json"
+#define HIDDEN_FILE "hidden.json"
+
 /* `sandbox` is NULL for the one that is for all. The path is allocated. */
 char *scoped_path(const char *sandbox, const char *file);
 /* A missing document is an empty object. */

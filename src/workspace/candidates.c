@@ -186,16 +186,13 @@ static void index_manifest(const struct buffer *stored, struct search *search)
 
 static int find_in_copy(struct changes *changes, struct error *err)
 {
-	cleanup_free char *path = private_path(changes->sandbox, PRIVATE_MANIFEST);
 	cleanup_buffer struct buffer stored = { 0 };
 	struct search search = { changes };
 	struct copied *copied, *next;
-	int result = file_read(path, SIZE_MAX / 2, &stored, err);
+	int result = private_load_manifest(changes->sandbox, &stored, err);
 
 	if (result < 0)
 		return result;
-	if (stored.size == 0 || stored.data[0] != MANIFEST_VERSION)
-		return error_set(err, EINVAL, "%s is damaged, or from a newer sbx", path);
 	index_manifest(&stored, &search);
 	result = walk(changes->work, ".",
 		      &(struct walker){ .visit = visit_copy, .context = &search }, err);

@@ -41,6 +41,16 @@ int private_load_origin(const struct sandbox *sandbox, struct origin *origin, st
 	return 0;
 }
 
+int private_load_manifest(const struct sandbox *sandbox, struct buffer *manifest, struct error *err)
+{
+	cleanup_free char *path = private_path(sandbox, PRIVATE_MANIFEST);
+	int result = file_read(path, SIZE_MAX / 2, manifest, err);
+
+	if (result == 0 && (manifest->size == 0 || manifest->data[0] != MANIFEST_VERSION))
+		return error_set(err, EINVAL, "%s is damaged, or from a newer sbx", path);
+	return result;
+}
+
 static int save_origin(const char *dir, const char *git_dir, struct error *err)
 {
 	cleanup_free char *path = xprintf("%s/" ORIGIN_FILE, dir);

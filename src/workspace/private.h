@@ -49,6 +49,8 @@ void private_sweep(void);
 /* Allocated. */
 char *private_path(const struct sandbox *sandbox, const char *part);
 int private_load_origin(const struct sandbox *sandbox, struct origin *origin, struct error *err);
+int private_load_manifest(const struct sandbox *sandbox, struct buffer *manifest,
+			  struct error *err);
 void private_origin_free(struct origin *origin);
 /* For cow on a linked worktree or a submodule: its repository, allocated. Otherwise NULL. */
 char *private_outer_git_dir(const struct sandbox *sandbox);
