@@ -20,8 +20,8 @@ nobase_dist_helper_DATA = kits/claude/spec.yaml kits/codex/spec.yaml kits/copilo
 	kits/opencode/spec.yaml kits/shell/spec.yaml
 
 # Naming the folder bench would run the target of that name.
-EXTRA_DIST = LICENSE README.md CHANGELOG.md docs examples setup tests $(wildcard $(srcdir)/bench/*) \
-	.ci .clang-format .clang-tidy .flake8 .gitignore
+EXTRA_DIST = LICENSE README.md CHANGELOG.md CONTRIBUTING.md docs examples setup tests \
+	$(wildcard $(srcdir)/bench/*) .ci .clang-format .clang-tidy .flake8 .gitignore
 
 # A program takes from this archive only what it calls, and links only the libraries for that.
 ARFLAGS = cr

@@ -27,6 +27,15 @@ struct flag { /* NOLINT(clang-analyzer-optin.performance.Padding): tables give t
 	{                                                                                          \
 		"force", 'f', .help = (text)                                                       \
 	}
+/* What Docker's sbx once called --force and --detach. */
+#define FLAG_OLD_FORCE(name)                                                                       \
+	{                                                                                          \
+		(name), 'y', .refusal = "use --force"                                              \
+	}
+#define FLAG_OLD_DETACH                                                                            \
+	{                                                                                          \
+		"detached", .refusal = "use --detach"                                              \
+	}
 #define FLAGS_FORMAT                                                                               \
 	{ "json", .help = "The same as --format json" },                                           \
 	{                                                                                          \

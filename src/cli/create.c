@@ -31,7 +31,9 @@ const struct command cmd_create = {
 		   "A PATH keeps its host path inside, unless it has a TARGET. Shells start in the "
 		   "first.\nWithout one, nothing is mounted.",
 	.example = "sbx create --name demo shell . ../docs:ro",
-	.flags = (const struct flag[]){ FLAGS_RECIPE, { 0 } },
+	.flags = (const struct flag[]){ FLAGS_RECIPE,
+					{ "quiet", 'q', .refusal = "use --no-progress" },
+					{ 0 } },
 	.min_operands = 1,
 	.max_operands = ANY_NUMBER,
 	.run = run,

@@ -104,6 +104,7 @@ const struct command cmd_daemon_start = {
 	.details = "Commands that need the daemon start it by themselves.",
 	.example = "sbx daemon start -d",
 	.flags = (const struct flag[]){ { "detach", 'd', .help = "Run it in the background" },
+					{ "policy", .refusal = "run: sbx policy init PRESET" },
 					{ 0 } },
 	.run = run_start,
 };

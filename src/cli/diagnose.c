@@ -59,6 +59,7 @@ const struct command cmd_diagnose = {
 	.flags =
 		(const struct flag[]){
 			FLAGS_FORMAT,
+			{ "output", 'o', .refusal = "use --format" },
 			{ "upload",
 			  .refusal = "nothing is sent anywhere; attach the output to a report" },
 			{ 0 } },

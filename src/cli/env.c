@@ -25,7 +25,9 @@
 		{ "kit-arg", .value = "NAME=VALUE", .help = "Set a kit's argument" },              \
 		{ "kit-args-file", .value = "FILE", .help = "Read kits' arguments, one a line" },  \
 		FLAG_SKIP_COMMANDS
-#define FLAGS_APPLY FLAGS_PLAN, FLAG_FORCE("Approve the plan without being asked")
+#define FLAGS_APPLY                                                                                \
+	FLAGS_PLAN, FLAG_FORCE("Approve the plan without being asked"),                            \
+		FLAG_OLD_FORCE("auto-approve")
 
 extern const struct command cmd_run;
 
@@ -255,6 +257,7 @@ const struct command cmd_env_run = {
 	.flags =
 		(const struct flag[]){ FLAGS_APPLY,
 				       { "detach", 'd', .help = "Only start it, and print its id" },
+				       FLAG_OLD_DETACH,
 				       { 0 } },
 	.max_operands = ANY_NUMBER,
 	.run = run_run,
@@ -289,6 +292,7 @@ const struct command cmd_env_rm = {
 			{ "prune-bindings",
 			  .help = "Also remove the bindings of its services, for every sandbox" },
 			FLAG_FORCE("Do not ask, and end open connections"),
+			FLAG_OLD_FORCE("auto-approve"),
 			{ 0 } },
 	.max_operands = ANY_NUMBER,
 	.run = run_rm,

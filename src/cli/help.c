@@ -5,6 +5,23 @@
 #include "base/text.h"
 #include "cli/output.h"
 
+/* Commands of Docker's sbx that we lack, and what to do instead. */
+static const struct {
+	const char *name, *refusal;
+} absent_commands[] = {
+	{ "tui", "use sbx ls, and sbx events --follow" },
+	{ "skills", "create the sandbox with --skills readonly" },
+	{ "kit", "give --kit to sbx create or sbx run" },
+	{ "mcp", "list the servers under mcp in an sbxenv.yaml" },
+	{ "template inspect", "use sbx template ls --json" },
+	{ "daemon log-level", "the log has one level; see sbx daemon logs and sbx events" },
+	{ "policy approval", "sbx policy log shows the command that allows each refusal" },
+	{ "policy inspect", "use sbx policy ls --json" },
+	{ "policy refresh", "a change is in force at once" },
+	{ "policy reset", "use sbx policy init for the preset, and sbx policy rm for your rules" },
+	{ "secret import", "pipe each value to sbx secret set" },
+};
+
 static void add_flag_rows(struct table *table, const struct flag *flags)
 {
 	for (; flags != NULL && flags->name != NULL; flags++) {
@@ -87,8 +104,14 @@ int help_unknown(const char *group, const char *word, struct error *err)
 {
 	const char *space = group[0] != '\0' ? " " : "";
 	cleanup_strlist struct strlist words = { 0 };
+	cleanup_free char *name = xprintf("%s%s%s", group, space, word);
 	const char *nearest;
 
+	for (size_t i = 0; i < ARRAY_SIZE(absent_commands); i++)
+		if (streq(name, absent_commands[i].name))
+			return error_remedy(
+				err, error_set(err, ENOTSUP, "sbx %s is not supported", name), "%s",
+				absent_commands[i].refusal);
 	help_next_words(group, &words);
 	nearest = strlist_nearest(&words, word);
 	error_set(err, EINVAL, "unknown command '%s%s%.80s'", group, space, word);

@@ -51,6 +51,6 @@ const struct command cmd_logout = {
 	.summary = "End every SSH connection, and refuse new ones until sbx login",
 	.details = "Sandboxes keep running.",
 	.example = "sbx logout --force",
-	.flags = (const struct flag[]){ FLAG_FORCE("Do not ask"), { 0 } },
+	.flags = (const struct flag[]){ FLAG_FORCE("Do not ask"), FLAG_OLD_FORCE("yes"), { 0 } },
 	.run = run_logout,
 };

@@ -8,11 +8,13 @@
 #include "sandbox/rules.h"
 
 #define NO_HTTP_RULES "rules are about hosts and ports, not requests"
+#define ONLY_TCP "rules are about TCP; nothing else leaves a sandbox"
+#define NO_FILTERS "every rule is listed in full; filter the output of --json"
 #define FLAGS_RULE                                                                                 \
 	FLAG_SANDBOX, { "method", .refusal = NO_HTTP_RULES },                                      \
 		{ "path", .refusal = NO_HTTP_RULES }, { "query", .refusal = NO_HTTP_RULES },       \
 	{                                                                                          \
-		"protocol", .refusal = "rules are about TCP; nothing else leaves a sandbox"        \
+		"protocol", .refusal = ONLY_TCP                                                    \
 	}
 #define DEFAULT_PORT 443
 
@@ -173,6 +175,8 @@ const struct command cmd_policy_rm = {
 					{ "resource", .value = "RESOURCE",
 					  .help = "The rule's, as policy ls shows it" },
 					{ "id", .refusal = "name the rule with --resource" },
+					{ "force", 'f',
+					  .help = "Nothing is asked; accepted for scripts" },
 					{ 0 } },
 	.min_operands = 1,
 	.max_operands = ANY_NUMBER,
@@ -185,7 +189,20 @@ const struct command cmd_policy_ls = {
 	.usage = "[--sandbox NAME] [--json]",
 	.summary = "List the network rules",
 	.example = "sbx policy ls",
-	.flags = (const struct flag[]){ FLAG_SANDBOX, FLAGS_FORMAT, { 0 } },
+	.flags =
+		(const struct flag[]){
+			FLAG_SANDBOX,
+			FLAGS_FORMAT,
+			{ "wide", .refusal = NO_FILTERS },
+			{ "type", .refusal = NO_FILTERS },
+			{ "source", .refusal = NO_FILTERS },
+			{ "decision", .refusal = NO_FILTERS },
+			{ "created-via", .refusal = NO_FILTERS },
+			{ "quiet", 'q', .refusal = NO_FILTERS },
+			{ "protocol", .refusal = ONLY_TCP },
+			{ "include-inactive", .refusal = "no rule is inactive" },
+			{ 0 },
+		},
 	.run = run_ls,
 };
 

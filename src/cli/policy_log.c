@@ -81,7 +81,15 @@ const struct command cmd_policy_log = {
 	.usage = "[--json] [NAME]",
 	.summary = "Show where sandboxes connected, and what would allow each refusal",
 	.example = "sbx policy log demo",
-	.flags = (const struct flag[]){ FLAGS_FORMAT, { 0 } },
+	.flags =
+		(const struct flag[]){
+			FLAGS_FORMAT,
+			{ "limit",
+			  .refusal =
+				  "repeats are counted in one row; filter the output of --json" },
+			{ "type", .refusal = "every entry is about the network" },
+			{ 0 },
+		},
 	.max_operands = 1,
 	.takes_sandbox = true,
 	.run = run,

@@ -251,6 +251,7 @@ const struct command cmd_run = {
 	.flags =
 		(const struct flag[]){
 			{ "detach", 'd', .help = "Only start it, and print its id" },
+			FLAG_OLD_DETACH,
 			{ "rm", .help = "Use a new sandbox, and remove it afterwards" },
 			{ "workdir", 'w', "DIR",
 			  .help = "Start here; a relative path is in the workspace" },

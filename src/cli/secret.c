@@ -11,10 +11,17 @@
 #include "sandbox/scoped.h"
 #include "sandbox/secrets.h"
 
+#define NAMED_BY_VARIABLE "a custom secret's name is its variable, as in: sbx secret rm API_KEY"
+#define NO_REGISTRIES "no registry's password is stored; use registries in an sbxenv.yaml"
 #define FLAGS_SCOPE                                                                                \
 	FLAG_SANDBOX, { "global", 'g' },                                                           \
 	{                                                                                          \
 		"force", 'f'                                                                       \
+	}
+#define FLAGS_BY_VARIABLE                                                                          \
+	{ "env", .refusal = NAMED_BY_VARIABLE },                                                   \
+	{                                                                                          \
+		"env-name", .refusal = NAMED_BY_VARIABLE                                           \
 	}
 
 /* A secret that is replaced keeps its placeholder, which running programs have. */
@@ -186,6 +193,10 @@ const struct command cmd_secret_set = {
 			FLAGS_SECRET_INPUT,
 			{ "oauth",
 			  .refusal = "store the agent's long-lived token: sbx secret set claude" },
+			{ "registry", .refusal = NO_REGISTRIES },
+			{ "username", .refusal = NO_REGISTRIES },
+			{ "password-stdin", .refusal = NO_REGISTRIES },
+			{ "all-sandboxes", .refusal = NO_REGISTRIES },
 			{ 0 } },
 	.min_operands = 1,
 	.max_operands = ANY_NUMBER,
@@ -220,7 +231,7 @@ const struct command cmd_secret_ls = {
 	.usage = "[--sandbox NAME] [--json]",
 	.summary = "List secrets, without their values",
 	.example = "sbx secret ls",
-	.flags = (const struct flag[]){ FLAG_SANDBOX, FLAGS_FORMAT, { 0 } },
+	.flags = (const struct flag[]){ FLAG_SANDBOX, FLAGS_FORMAT, FLAGS_BY_VARIABLE, { 0 } },
 	.run = run_ls,
 };
 
@@ -233,6 +244,7 @@ const struct command cmd_secret_rm = {
 	.flags = (const struct flag[]){ FLAGS_SCOPE,
 					{ "binding",
 					  .help = "Remove the binding that an environment left" },
+					FLAGS_BY_VARIABLE,
 					{ 0 } },
 	.min_operands = 1,
 	.max_operands = 1,

@@ -15,6 +15,9 @@
 		{ "refresh", .value = "TIME",                                                      \
 		  .help = "Keep its output this long: 30s, 55m (default) or 2h" },                 \
 		{ "value-stdin" }, { "token", 't', .refusal = NOT_IN_ARGUMENTS },                  \
+		{ "no-verify",                                                                     \
+		  .refusal = "a command is always tried once; in sbxenv.yaml, set noVerify" },     \
+		{ "show-error", .refusal = "run the command by hand to see its errors" },          \
 		{ "value", .refusal = NOT_IN_ARGUMENTS },                                          \
 	{                                                                                          \
 		"ref", .refusal = "use --command, as in --command 'op read op://…'"              \
