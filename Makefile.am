@@ -71,7 +71,8 @@ check-engines: stage
 deb: dist
 	$(srcdir)/setup/make-deb $(distdir).tar.xz .
 
-check-release: distcheck deb
+check-release: distcheck
+	$(srcdir)/setup/make-deb $(distdir).tar.xz .
 	$(srcdir)/setup/check-release $(distdir).tar.xz $(PACKAGE)_$(VERSION)_*.deb
 
 AM_DISTCHECK_CONFIGURE_FLAGS = --enable-werror
