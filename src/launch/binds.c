@@ -139,9 +139,10 @@ int binds_from_plan(const char *name, const struct plan *plan, struct bind **bin
 	cleanup_free char *parcel = sandbox_path(name, PARCEL_DIR);
 	cleanup_free char *empty_dir = sandbox_path(name, EMPTY_DIR);
 	cleanup_free char *empty = sandbox_path(name, PLAN_EMPTY_FILE);
-	cleanup_close int made = open(empty, O_RDONLY | O_CREAT | O_CLOEXEC, 0444);
+	int made = open(empty, O_RDONLY | O_CREAT | O_CLOEXEC, 0444);
 	int result = 0;
 
+	close_fd(&made);
 	mkdir(empty_dir, 0555);
 	append(binds, parcel, GUEST_DIR, false);
 	for (const struct step *step = plan->steps; step != NULL && result == 0; step = step->next)
