@@ -63,10 +63,22 @@ static int remove_files(const char *name, bool disconnect, bool force, bool *may
 	return result < 0 ? result : scratch_discard(dir, err);
 }
 
+/* A pod can be asked only while it runs, so this comes before the stop. */
+static int check_pod(const char *name, struct error *err)
+{
+	cleanup_sandbox struct sandbox sandbox = { 0 };
+
+	if (sandbox_load(name, &sandbox, err) < 0 || sandbox.engine.repository == NULL)
+		return 0;
+	return pod_clone_check(&sandbox, err);
+}
+
 static int remove_sandbox(const char *name, bool disconnect, bool force, struct error *err)
 {
 	bool may_free_template = false;
-	int result = remove_files(name, disconnect, force, &may_free_template, err);
+	int checked = force ? 0 : check_pod(name, err);
+	int result = checked < 0 ? checked
+				 : remove_files(name, disconnect, force, &may_free_template, err);
 	cleanup_close int lock = result == 0 && may_free_template ? template_lock(err) : -1;
 
 	if (lock >= 0)

@@ -14,9 +14,13 @@
 #define HAS_FILES 4
 /* Its input is the commits that the host has. What has been pushed elsewhere is safe too. */
 #define FIND_WORK                                                                                  \
-	"commit=$(git rev-list -n1 --ignore-missing --stdin --branches --tags HEAD refs/stash "    \
-	"--not --remotes --) && files=$(git status --porcelain) || exit 1; "                       \
-	"[ -z \"$commit\" ] || exit 3; [ -z \"$files\" ] || exit 4"
+	"known=$(cat); trees=$(git worktree list --porcelain) || exit 1; "                         \
+	"echo \"$trees\" | sed -n 's/^worktree //p' | while IFS= read -r tree; do "                \
+	"cd \"$tree\" 2>/dev/null || continue; "                                                   \
+	"commit=$(echo \"$known\" | git rev-list -n1 --ignore-missing --stdin --branches --tags "  \
+	"HEAD refs/stash --not --remotes --) && "                                                  \
+	"files=$(git status --porcelain -unormal --ignore-submodules=none) || exit 1; "            \
+	"[ -z \"$commit\" ] || exit 3; [ -z \"$files\" ] || exit 4; done"
 
 extern const struct command cmd_cp;
 

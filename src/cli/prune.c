@@ -86,7 +86,7 @@ const struct command cmd_prune = {
 	.flags =
 		(const struct flag[]){
 			{ "dry-run", .help = "Only list them" },
-			FLAG_FORCE("Do not ask; save unfetched commits, and drop other work"),
+			FLAG_FORCE("Do not ask; save a local clone's commits, and drop other work"),
 			{ "filter", .value = "until=WHEN",
 			  .help = "Only those stopped by then: a duration ago, or a time" },
 			FLAGS_FORMAT,

@@ -29,7 +29,8 @@ const struct command cmd_rm = {
 	.example = "sbx rm --force demo",
 	.flags =
 		(const struct flag[]){
-			FLAG_FORCE("Do not ask; end connections, save unfetched commits, and drop "
+			FLAG_FORCE("Do not ask; end connections, save a local clone's commits, and "
+				   "drop "
 				   "other work"),
 			{ "all", .help = "Remove every sandbox" },
 			FLAGS_FORMAT,

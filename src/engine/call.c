@@ -1,5 +1,6 @@
 #include "engine/call.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -14,7 +15,7 @@
 #include "sandbox/protocol.h"
 
 #define TICK_MS 1000
-#define MAX_OUTPUT (16 * MIB)
+#define MAX_OUTPUT (4 * MIB)
 
 char *call_object(const struct sandbox *sandbox)
 {
@@ -69,13 +70,24 @@ static int await_end(const struct call *call, pid_t pid, struct error *err)
 	return process_wait(pid);
 }
 
-static void read_back(int fd, struct buffer *text)
+int call_open_output(void)
 {
-	struct error ignored;
+	int fd = memfd_create("output", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+
+	if (ftruncate(fd, MAX_OUTPUT) < 0 || fcntl(fd, F_ADD_SEALS, F_SEAL_GROW) < 0)
+		close_fd(&fd);
+	return fd;
+}
+
+void call_read_output(int fd, struct buffer *text)
+{
+	off_t written = lseek(fd, 0, SEEK_CUR);
+	size_t size = written > 0 ? (size_t)written : 0;
+	ssize_t got;
 
 	buffer_clear(text);
-	lseek(fd, 0, SEEK_SET);
-	file_read_fd(fd, "output", MAX_OUTPUT, text, &ignored);
+	got = pread(fd, buffer_reserve(text, size), size, 0);
+	buffer_commit(text, got > 0 ? (size_t)got : 0);
 	while (text->size > 0 && text->data[text->size - 1] == '\n')
 		text->data[--text->size] = '\0';
 }
@@ -93,9 +105,8 @@ static char *reason_in(const struct buffer *said)
 
 int call_list(const struct call *call, const struct strlist *words, struct error *err)
 {
-	/* Files, since what an engine leaves running can keep a pipe open. */
-	cleanup_close int output = memfd_create("output", MFD_CLOEXEC);
-	cleanup_close int errors = memfd_create("errors", MFD_CLOEXEC);
+	cleanup_close int output = call_open_output();
+	cleanup_close int errors = call_open_output();
 	cleanup_buffer struct buffer own = { 0 };
 	struct buffer *said = call->said != NULL ? call->said : &own;
 	const int stdio[] = { call->input > 0 ? call->input : -1, output, errors };
@@ -105,9 +116,9 @@ int call_list(const struct call *call, const struct strlist *words, struct error
 
 	if (status < 0 || (status = await_end(call, pid, err)) < 0)
 		return status;
-	read_back(errors, said);
+	call_read_output(errors, said);
 	if (call->output != NULL)
-		read_back(output, call->output);
+		call_read_output(output, call->output);
 	if (status == 0)
 		return 0;
 	if (said->size == 0)

@@ -28,6 +28,14 @@ int call_inside(const struct call *call, const char *object, struct error *err, 
 int call_trunk(const struct sandbox *sandbox, int stream, int errors, pid_t *pid,
 	       struct error *err);
 
+/*
+ * For a command's output. It is a file, since what an engine leaves running can keep a pipe open,
+ * and has a fixed size, since a sandbox can write to it.
+ */
+int call_open_output(void);
+/* What has been written, without its last newline. */
+void call_read_output(int fd, struct buffer *text);
+
 /* What the sandbox's things are called in the engine. Allocated. */
 char *call_object(const struct sandbox *sandbox);
 /* Adds the remedy for an engine that cannot be asked. Returns `result`. */

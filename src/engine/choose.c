@@ -9,6 +9,7 @@
 #include "config/host_env.h"
 #include "engine/call.h"
 #include "engine/pod.h"
+#include "engine/vet.h"
 
 #define PULL_TIMEOUT_MS (3600 * 1000)
 
@@ -17,11 +18,6 @@
 	HOST_ENV_PROXY " " HOST_ENV_NO_PROXY " DBUS_SESSION_BUS_ADDRESS DOCKER_HOST "              \
 		       "DOCKER_CONTEXT DOCKER_TLS_VERIFY AWS_PROFILE AWS_REGION "                  \
 		       "KUBECTL_REMOTE_COMMAND_WEBSOCKETS"
-#define KEPT_PATHS                                                                                 \
-	"XDG_RUNTIME_DIR XDG_CONFIG_HOME XDG_DATA_HOME SSL_CERT_FILE CONTAINERS_CONF "             \
-	"CONTAINERS_STORAGE_CONF CONTAINERS_REGISTRIES_CONF REGISTRY_AUTH_FILE DOCKER_CONFIG "     \
-	"DOCKER_CERT_PATH KUBECONFIG AWS_CONFIG_FILE AWS_SHARED_CREDENTIALS_FILE CLOUDSDK_CONFIG " \
-	"AZURE_CONFIG_DIR"
 
 static void keep_values(struct strlist *env)
 {
@@ -36,9 +32,7 @@ static void keep_values(struct strlist *env)
 	}
 }
 
-/* An engine's settings can name programs, which would then run on the host at any connection. */
-static int keep_paths(const char *name, const struct strlist *writable, struct strlist *env,
-		      struct error *err)
+static void keep_paths(const char *name, struct strlist *env)
 {
 	const char *value = getenv(name);
 	cleanup_strlist struct strlist given = { 0 };
@@ -46,21 +40,11 @@ static int keep_paths(const char *name, const struct strlist *writable, struct s
 	cleanup_free char *list = NULL;
 
 	strlist_split(&given, value != NULL ? value : "", ":");
-	strlist_foreach(path, &given) {
-		cleanup_free char *real = path_resolve(*path);
-
-		if (path_in_any(writable, real))
-			return error_remedy(err,
-					    error_set(err, EPERM,
-						      "%s names %s, which a sandbox can write",
-						      name, real),
-					    "move it out of the workspace");
-		strlist_add(&absolute, **path == '/' ? *path : real);
-	}
+	strlist_foreach(path, &given)
+		strlist_take(&absolute, **path == '/' ? xstrdup(*path) : path_resolve(*path));
 	list = strlist_join(&absolute, ":");
 	if (absolute.count > 0)
 		strlist_take(env, xprintf("%s=%s", name, list));
-	return 0;
 }
 
 /* Neither it nor its settings come from a folder that a sandbox can write. */
@@ -79,22 +63,22 @@ static int find_program(struct sandbox *sandbox, struct error *err)
 	strlist_take(&engine->env, search);
 	strlist_take(&engine->env, xprintf("HOME=%s", dirs_home()));
 	keep_values(&engine->env);
-	strlist_split(&variables, KEPT_PATHS, " ");
+	strlist_split(&variables, VET_PATH_VARIABLES, " ");
 	strlist_foreach(variable, &variables)
-		if (keep_paths(*variable, &writable, &engine->env, err) < 0)
-			return -EPERM;
+		keep_paths(*variable, &engine->env);
 	engine->program = process_find_in(text_after(search, "PATH="), name);
 	if (engine->program == NULL)
 		return error_remedy(err, error_set(err, ENOENT, "%s is not installed", name),
 				    "install it, in a folder on PATH that no sandbox can write");
-	return 0;
+	return vet_engine(sandbox, err);
 }
 
 static int inspect_image(struct engine *engine, struct error *err)
 {
 	cleanup_buffer struct buffer text = { 0 };
 	json_auto_t *images = NULL;
-	const json_t *image;
+	const json_t *image, *unused;
+	const char *path;
 	int result = call_words(&(struct call){ engine, "Looking for the image", .output = &text },
 				err, "image", "inspect", engine->image, NULL);
 
@@ -108,6 +92,9 @@ static int inspect_image(struct engine *engine, struct error *err)
 	engine->image_id = xstrdup(json_string_value(json_object_get(image, "Id")));
 	document_to_strings(json_object_get(json_object_get(image, "Config"), "Env"),
 			    &engine->image_env);
+	json_object_foreach(json_object_get(json_object_get(image, "Config"), "Volumes"), path,
+			    unused)
+		strlist_take(&engine->image_volumes, path_normalise(path));
 	return 0;
 }
 

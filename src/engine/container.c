@@ -16,10 +16,11 @@
 #define SLOW_TIMEOUT_MS (1800 * 1000)
 /* Podman has a limit of its own, and Docker none. */
 #define DOCKER_PIDS 8192
+/* As a mount, /run cannot be renamed, so init is always ours. */
 #define CONFINED                                                                                   \
 	"--network=none --cap-drop=ALL --security-opt=no-new-privileges --init=false "             \
 	"--no-healthcheck --stop-signal=SIGTERM --workdir=/ "                                      \
-	"--tmpfs=/tmp:exec,mode=1777 --sysctl=net.ipv4.ip_unprivileged_port_start=0"
+	"--tmpfs=/run --tmpfs=/tmp:exec,mode=1777 --sysctl=net.ipv4.ip_unprivileged_port_start=0"
 
 enum state {
 	STATE_MISSING,
@@ -73,6 +74,33 @@ static void add_limits(const struct sandbox *sandbox, struct strlist *words)
 					    limits->pids != 0 ? limits->pids : DOCKER_PIDS));
 }
 
+static char *volume_name(const char *object, size_t index)
+{
+	return xprintf("%s-%zu", object, index);
+}
+
+/* A commit leaves the image's volumes out. With names, they pass to the next container. */
+static void add_volumes(const struct container *container, const char *object,
+			struct strlist *words)
+{
+	const struct strlist *volumes = &container->sandbox->engine.image_volumes;
+
+	for (size_t i = 0; i < volumes->count; i++) {
+		const char *target = volumes->items[i];
+		bool is_covered = streq(target, "/tmp") || streq(target, "/run");
+		cleanup_free char *name = volume_name(object, i);
+		struct buffer flag = { 0 };
+
+		for (const struct bind *bind = container->binds; bind != NULL; bind = bind->next)
+			is_covered = is_covered || streq(bind->target, target);
+		if (is_covered)
+			continue;
+		buffer_printf(&flag, "--mount=type=volume,source=%s", name);
+		add_field(&flag, "target", target);
+		strlist_take(words, buffer_take(&flag));
+	}
+}
+
 static void describe(const struct container *container, const char *object, struct strlist *words)
 {
 	const struct sandbox *sandbox = container->sandbox;
@@ -92,6 +120,7 @@ static void describe(const struct container *container, const char *object, stru
 	if (sandbox->engine.runtime != NULL)
 		strlist_take(words, xprintf("--runtime=%s", sandbox->engine.runtime));
 	add_limits(sandbox, words);
+	add_volumes(container, object, words);
 	for (const struct bind *bind = container->binds; bind != NULL; bind = bind->next) {
 		struct buffer flag = { 0 };
 
@@ -222,10 +251,15 @@ int container_remove(const struct sandbox *sandbox, struct error *err)
 
 	if (result < 0 || (result != STATE_MISSING && (result = discard(sandbox, object, err)) < 0))
 		return result;
-	if (access(snapshot, F_OK) == 0 &&
-	    call_words(&call, err, "image", "inspect", object, NULL) == 0 &&
+	if (call_words(&call, err, "image", "inspect", object, NULL) == 0 &&
 	    (result = call_words(&call, err, "rmi", object, NULL)) < 0)
 		return result;
 	unlink(snapshot);
+	for (size_t i = 0; i < sandbox->engine.image_volumes.count; i++) {
+		cleanup_free char *name = volume_name(object, i);
+
+		if ((result = call_words(&call, err, "volume", "rm", "--force", name, NULL)) < 0)
+			return result;
+	}
 	return 0;
 }

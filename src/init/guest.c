@@ -13,6 +13,7 @@
 #include "base/file.h"
 #include "base/helper.h"
 #include "base/pack.h"
+#include "base/path.h"
 #include "base/socket.h"
 #include "base/tree.h"
 #include "sandbox/egress.h"
@@ -53,6 +54,28 @@ static int load_filter(struct error *err)
 	return result;
 }
 
+/* An engine follows a link that the agent left, and could put a mask beside what it should cover.
+ */
+static int check_mount_points(struct error *err)
+{
+	cleanup_buffer struct buffer points = { 0 };
+	int result = file_read_optional(GUEST_DIR "/" GUEST_MOUNTS, 64 * MIB, &points, err);
+
+	for (size_t at = 0; at < points.size; at += strlen(points.data + at) + 1) {
+		cleanup_free char *real = path_resolve(points.data + at);
+
+		if (!streq(real, points.data + at))
+			return error_remedy(
+				err,
+				error_set(err, ELOOP,
+					  "cannot mount %s: a symbolic link in the sandbox is in "
+					  "the way",
+					  points.data + at),
+				"unless the image has that link, sbx reset-root removes it");
+	}
+	return result;
+}
+
 static int copy_into_home(const char *dir, struct error *err)
 {
 	cleanup_strlist struct strlist names = { 0 };
@@ -73,7 +96,7 @@ static int prepare(const char *workspace, struct error *err)
 	int result;
 
 	umask(022);
-	if ((result = load_environment(err)) < 0 ||
+	if ((result = check_mount_points(err)) < 0 || (result = load_environment(err)) < 0 ||
 	    (geteuid() == 0 && (result = furnish_container(err)) < 0))
 		return result;
 	if (access(GUEST_DIR "/" GUEST_FIRST_HOME, F_OK) == 0) {
@@ -133,10 +156,14 @@ static int call(const char *address, struct error *err)
 	socklen_t size = sizeof(int);
 	int code = ETIMEDOUT;
 
-	if (fd < 0 && errno == EINVAL)
-		return error_set(err, EINVAL, "'%s' is not an address", address);
-	if (fd >= 0 && fd_wait(fd, POLLOUT, CALL_TIMEOUT_MS) != 0)
+	if (fd < 0)
+		code = errno;
+	else if (fd_wait(fd, POLLOUT, CALL_TIMEOUT_MS) != 0)
 		getsockopt(fd, SOL_SOCKET, SO_ERROR, &code, &size);
+	/* Only what a policy can cause counts as shut. */
+	if (code != 0 && code != ETIMEDOUT && code != ECONNREFUSED && code != ENETUNREACH &&
+	    code != EHOSTUNREACH && code != EPERM && code != EACCES)
+		return error_set(err, code, "cannot try %s: %s", address, strerror(code));
 	fputs(code == 0 ? GUEST_OPEN : GUEST_SHUT, stdout);
 	return 0;
 }

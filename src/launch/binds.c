@@ -33,11 +33,12 @@ static void free_bind(struct bind *bind)
 }
 
 /* An inode's number alone soon goes to another file. NULL if there is no such file. */
-static char *identity_of(const char *path)
+static char *identity_of(int dir, const char *path)
 {
 	struct statx status = { 0 };
 
-	if (statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_INO | STATX_BTIME, &status) < 0)
+	if (statx(dir, path, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH, STATX_INO | STATX_BTIME,
+		  &status) < 0)
 		return NULL;
 	return xprintf("%llu %lld.%u", status.stx_ino, status.stx_btime.tv_sec,
 		       status.stx_btime.tv_nsec);
@@ -47,7 +48,7 @@ static void append(struct bind **binds, const char *source, const char *target, 
 {
 	struct bind *bind = xzalloc(sizeof(*bind));
 
-	*bind = (struct bind){ xstrdup(source), xstrdup(target), read_only, identity_of(source) };
+	*bind = (struct bind){ xstrdup(source), xstrdup(target), read_only };
 	DL_APPEND(*binds, bind);
 }
 
@@ -92,7 +93,7 @@ static void pin(struct bind **binds, const struct step *step)
 }
 
 /* An engine follows links, and would make a missing mount point as root. */
-static int check(const struct bind *binds, const struct bind *bind, struct error *err)
+static int check(const struct bind *binds, struct bind *bind, struct error *err)
 {
 	cleanup_free char *parent = path_parent(bind->target);
 	const struct bind *outer = find_outer(binds, parent);
@@ -104,6 +105,7 @@ static int check(const struct bind *binds, const struct bind *bind, struct error
 	if (source < 0 || fstat(source, &status) < 0)
 		return error_remedy(err, error_errno(err, "cannot mount %s", bind->source),
 				    "put it back, and not as a symbolic link");
+	bind->identity = identity_of(source, "");
 	if (outer == NULL)
 		return 0;
 	point = (outer->read_only ? tree_open(top, bind->target + strlen(outer->target), O_PATH)
@@ -122,14 +124,53 @@ static int add_step(const char *name, const struct step *step, struct bind **bin
 		pin(binds, step);
 	if ((step->flags & STEP_MASK) && shown == NULL)
 		return 0;
-	if (step->kind == STEP_FILE &&
-	    (made = parcel_add(name, step->target, step->source, err)) == NULL)
+	if (step->kind == STEP_FILE && (made = parcel_add(name, step->target, step->source,
+							  strlen(step->source), err)) == NULL)
 		return -EIO;
 	if (step->kind == STEP_FILESYSTEM)
 		made = sandbox_path(name, EMPTY_DIR);
 	if (step->kind == STEP_BIND || made != NULL)
 		cover(binds, made != NULL ? made : step->source, step->target,
 		      step->flags & STEP_READ_ONLY);
+	return 0;
+}
+
+/* An image may have links in /etc, where we mount only files of our own. */
+static bool is_sensitive(const struct bind *bind)
+{
+	return !path_contains("/etc", bind->target) ||
+	       strstr(bind->source, "/" PARCEL_DIR "/etc/") == NULL;
+}
+
+static int list_targets(const char *name, const struct bind *binds, struct error *err)
+{
+	cleanup_buffer struct buffer targets = { 0 };
+	cleanup_free char *path = NULL;
+
+	for (const struct bind *bind = binds; bind != NULL; bind = bind->next)
+		if (is_sensitive(bind))
+			buffer_add(&targets, bind->target, strlen(bind->target) + 1);
+	path = parcel_add(name, "/" GUEST_MOUNTS, targets.data, targets.size, err);
+	return path != NULL ? 0 : -EIO;
+}
+
+int binds_verify(const struct bind *binds, pid_t init, struct error *err)
+{
+	cleanup_free char *path = xprintf("/proc/%d/root", init);
+	cleanup_close int root = open(path, O_PATH | O_CLOEXEC);
+
+	for (const struct bind *bind = binds; bind != NULL; bind = bind->next) {
+		cleanup_close int shown = tree_open(root, bind->target, O_PATH);
+		cleanup_free char *identity = identity_of(shown, "");
+
+		if (is_sensitive(bind) && (identity == NULL || !streq(identity, bind->identity)))
+			return error_remedy(
+				err,
+				error_set(err, ESTALE,
+					  "the engine did not mount %s as it was when checked",
+					  bind->source),
+				"something replaced it meanwhile; try again");
+	}
 	return 0;
 }
 
@@ -148,16 +189,16 @@ int binds_from_plan(const char *name, const struct plan *plan, struct bind **bin
 	for (const struct step *step = plan->steps; step != NULL && result == 0; step = step->next)
 		if (!parcel_has(step))
 			result = add_step(name, step, binds, err);
-	for (const struct bind *bind = *binds; bind != NULL && result == 0; bind = bind->next)
+	for (struct bind *bind = *binds; bind != NULL && result == 0; bind = bind->next)
 		result = check(*binds, bind, err);
-	return result;
+	return result < 0 ? result : list_targets(name, *binds, err);
 }
 
 bool binds_keep(const struct bind *binds, const struct step *pin)
 {
 	const struct bind *found = find_outer(binds, pin->target);
 	cleanup_free char *path = shown_at(binds, pin->target);
-	cleanup_free char *identity = path != NULL ? identity_of(path) : NULL;
+	cleanup_free char *identity = path != NULL ? identity_of(AT_FDCWD, path) : NULL;
 
 	if (identity == NULL)
 		return true;

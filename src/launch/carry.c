@@ -1,17 +1,14 @@
 #include "launch/carry.h"
 
-#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/eventfd.h>
-#include <sys/mman.h>
 #include <sys/pidfd.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/progress.h"
 #include "base/socket.h"
-#include "base/text.h"
 #include "config/dirs.h"
 #include "config/invocation.h"
 #include "engine/call.h"
@@ -21,27 +18,15 @@
 #include "trunk/trunk.h"
 
 #define TICK_MS 1000
-#define MAX_ERRORS 800
-
-/* It has a fixed size, since the sandbox can write to the command's stderr. */
-static int open_errors(void)
-{
-	int fd = memfd_create("errors", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-
-	if (ftruncate(fd, 16 * KIB) < 0 || fcntl(fd, F_ADD_SEALS, F_SEAL_GROW) < 0)
-		close_fd(&fd);
-	return fd;
-}
 
 static int explain_silence(const char *name, int errors, struct error *err)
 {
-	char said[MAX_ERRORS] = "";
+	cleanup_buffer struct buffer said = { 0 };
 
-	if (pread(errors, said, sizeof(said) - 1, 0) > 0 && text_ends_with(said, "\n"))
-		said[strlen(said) - 1] = '\0';
+	call_read_output(errors, &said);
 	return error_remedy(err,
 			    error_set(err, EIO, "cannot connect to '%s': %s", name,
-				      said[0] != '\0' ? said : "it does not answer"),
+				      said.size > 0 ? said.data : "it does not answer"),
 			    "the engine's log of the container may say more");
 }
 
@@ -106,7 +91,7 @@ static int start_near_end(const char *name, int stream, pid_t carrier, struct er
 /* On a failure the stream ends, and with it the near end. */
 int carry_start(const struct sandbox *sandbox, struct error *err)
 {
-	cleanup_close int errors = open_errors();
+	cleanup_close int errors = call_open_output();
 	cleanup_close int stream = -1;
 	int ends[2], result;
 	pid_t carrier;

@@ -65,6 +65,8 @@ static int greet_init(const struct sandbox *sandbox, int boot, struct error *err
 			"if the engine's own runtime is gVisor or Kata, name that with --runtime");
 	if (sockets.type == MESSAGE_FAILED)
 		return message_to_error(&sockets, err);
+	if ((result = binds_verify(binds, peer.pid, err)) < 0)
+		return result;
 	redirect_traffic(peer.pid, &sockets);
 	message_add_fd(&go, socket_listen(dir, INIT_SOCKET));
 	if (go.fds[0] < 0)

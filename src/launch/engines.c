@@ -4,6 +4,7 @@
 
 #include "engine/container.h"
 #include "engine/pod.h"
+#include "engine/vet.h"
 #include "launch/carry.h"
 #include "launch/parcel.h"
 
@@ -41,22 +42,18 @@ int engines_start_pod(const struct sandbox *sandbox, const struct settings *sett
 	return result;
 }
 
-/* A container on our kernel ends with its init, which takes a signal like any other. */
-static int stop(const struct sandbox *sandbox, struct error *err)
+static int release(struct sandbox *sandbox, const char *verb, const char *holds, struct error *err)
 {
-	if (sandbox->engine.kind == ENGINE_KUBERNETES)
-		return pod_stop(sandbox, err);
-	return container_is_direct(&sandbox->engine) ? 0 : container_stop(sandbox, err);
-}
-
-static int release(const struct sandbox *sandbox, const char *verb, const char *holds,
-		   struct error *err)
-{
-	bool is_pod = sandbox->engine.kind == ENGINE_KUBERNETES;
+	bool is_pod = sandbox->engine.kind == ENGINE_KUBERNETES, stops = streq(verb, "--stop");
 	int result;
 
-	if (streq(verb, "--stop"))
-		return stop(sandbox, err);
+	/* A container on our kernel ends with its init, which takes a signal like any other. */
+	if (stops && !is_pod && container_is_direct(&sandbox->engine))
+		return 0;
+	if ((result = vet_engine(sandbox, err)) < 0)
+		return result;
+	if (stops)
+		return is_pod ? pod_stop(sandbox, err) : container_stop(sandbox, err);
 	/* A pod's root went with the pod. */
 	if (is_pod && streq(verb, "--reset"))
 		return 0;
@@ -76,6 +73,9 @@ int engines_release(const char *name, const char *verb, struct error *err)
 	if (result == 0 && (result = release(&sandbox, verb, holds, err)) == 0)
 		return 0;
 	remedy = xstrdup(err->remedy);
-	return error_remedy(err, result, "%s%sif the engine is gone for good, delete %s", remedy,
-			    remedy[0] != '\0' ? "; " : "", holds);
+	return error_remedy(
+		err, result,
+		"%s%sto give up, and leave all that is named sbx-%s in the engine, delete %s",
+		remedy, remedy[0] != '\0' ? "; " : "", sandbox.id != NULL ? sandbox.id : "ID",
+		holds);
 }

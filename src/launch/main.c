@@ -15,6 +15,7 @@
 #include "base/progress.h"
 #include "config/invocation.h"
 #include "config/log.h"
+#include "engine/vet.h"
 #include "launch/base.h"
 #include "launch/contain.h"
 #include "launch/engines.h"
@@ -87,7 +88,8 @@ static int start(const char *name, struct error *err)
 	if (settings_load(&settings, err) < 0)
 		log_error(err);
 	if ((result = sandbox_load(name, &sandbox, err)) < 0 ||
-	    (result = guard_mounts(sandbox.workspaces, sandbox.workspace_count, err)) < 0)
+	    (result = guard_mounts(sandbox.workspaces, sandbox.workspace_count, err)) < 0 ||
+	    (sandbox.engine.kind != ENGINE_NONE && (result = vet_engine(&sandbox, err)) < 0))
 		return result;
 	if (sandbox.engine.kind == ENGINE_NONE)
 		result = launch_own(&sandbox, &settings, err);

@@ -88,14 +88,13 @@ int parcel_make(const struct layout *layout, const struct plan *plan, struct err
 	return parcel_is_first(sandbox->name) ? add_first_home(parcel, layout, err) : 0;
 }
 
-char *parcel_add(const char *name, const char *file, const char *text, struct error *err)
+char *parcel_add(const char *name, const char *file, const char *text, size_t size,
+		 struct error *err)
 {
 	cleanup_free char *path = sandbox_path(name, PARCEL_DIR);
 	cleanup_close int parcel = open(path, O_PATH | O_CLOEXEC);
 
-	return furnish_file(parcel, file, text, strlen(text), err) < 0
-		       ? NULL
-		       : xprintf("%s%s", path, file);
+	return furnish_file(parcel, file, text, size, err) < 0 ? NULL : xprintf("%s%s", path, file);
 }
 
 bool parcel_is_first(const char *name)

@@ -11,7 +11,8 @@ bool parcel_has(const struct step *step);
 /* Carries out those steps, and adds the rest that init reads. */
 int parcel_make(const struct layout *layout, const struct plan *plan, struct error *err);
 /* Adds a file, and returns its host path, allocated, or NULL. */
-char *parcel_add(const char *name, const char *file, const char *text, struct error *err);
+char *parcel_add(const char *name, const char *file, const char *text, size_t size,
+		 struct error *err);
 
 /* Whether the sandbox has yet to start for the first time. */
 bool parcel_is_first(const char *name);

@@ -42,6 +42,7 @@ json_t *engine_to_json(const struct engine *engine)
 			   document_from_strings(&engine->env), "image_env",
 			   document_from_strings(&engine->image_env), "rootless", engine->rootless,
 			   "open_network", engine->open_network);
+	json_object_set_new(object, "image_volumes", document_from_strings(&engine->image_volumes));
 	for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
 		if (*text_of(engine, i) != NULL)
 			json_object_set_new(object, texts[i].key, json_string(*text_of(engine, i)));
@@ -74,6 +75,8 @@ bool engine_from_json(const json_t *object, struct engine *engine)
 	}
 	return document_to_strings(json_object_get(object, "env"), &engine->env) &&
 	       document_to_strings(json_object_get(object, "image_env"), &engine->image_env) &&
+	       document_to_strings(json_object_get(object, "image_volumes"),
+				   &engine->image_volumes) &&
 	       is_complete(engine);
 }
 
@@ -83,5 +86,6 @@ void engine_free(struct engine *engine)
 		free(*text_of(engine, i));
 	strlist_free(&engine->env);
 	strlist_free(&engine->image_env);
+	strlist_free(&engine->image_volumes);
 	*engine = (struct engine){ 0 };
 }

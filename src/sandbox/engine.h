@@ -31,6 +31,7 @@ struct engine {
 
 	char *image_id;
 	struct strlist image_env;
+	struct strlist image_volumes;
 	char *runtime;
 	bool rootless; /* A container's root is the user who runs the engine. */
 

@@ -34,7 +34,7 @@ static void collect(struct mount_guards *guards)
 {
 	static const char *const programs[] = { "sbx",        "sbxd",      "sbx-launch", "sbx-init",
 						"sbx-bridge", "sbx-image", "sbx-egress", "sbx-wait",
-						"sbx-git",    "sbx-api",   "kits" };
+						"sbx-trunk",  "sbx-git",   "sbx-api",    "kits" };
 	cleanup_free char *account_home = dirs_account_home();
 
 	add_home(guards, dirs_home());

@@ -12,6 +12,7 @@
 
 /* In the parcel. */
 #define GUEST_ENVIRONMENT "environment" /* Each assignment ends with NUL. */
+#define GUEST_MOUNTS "mounts"           /* Likewise: the mount points, to which no link may lead. */
 #define GUEST_FILTER "filter"           /* A seccomp program. */
 #define GUEST_FIRST_HOME "home"         /* Only at the first start: the user's dotfiles. */
 #define GUEST_BOOT_SOCKET "boot.sock"

@@ -17,6 +17,8 @@
 #include "trunk/channel.h"
 
 #define SIZE_CHECK_MS 50
+/* The whole machine has only 4096. */
+#define MAX_TERMINALS 256
 #define PING_MS 10000
 #define MAX_UNANSWERED_PINGS 3
 
@@ -48,7 +50,8 @@ static int open_socket(struct message *reply)
 static int open_terminal(struct message *reply)
 {
 	const int flags = O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC;
-	cleanup_close int master = open("/dev/ptmx", flags);
+	cleanup_close int master =
+		streams_count_sized() < MAX_TERMINALS ? open("/dev/ptmx", flags) : -1;
 	cleanup_close int ours =
 		master < 0 || unlockpt(master) < 0 ? -1 : ioctl(master, TIOCGPTPEER, flags);
 	struct termios modes;

@@ -16,6 +16,7 @@
 #define FIRST_WINDOW (128 * KIB)
 #define LARGEST_WINDOW (4 * MIB)
 #define WINDOW_BUDGET (64 * MIB)
+#define MAX_WAITING (256 * MIB)
 #define BULK_PIPE_SIZE (256 * KIB)
 /* More than a pipe or a terminal holds, so that a job in the background cannot prolong a drain. */
 #define MAX_LEFT_BEHIND (2 * MIB)
@@ -41,6 +42,7 @@ struct stream {
 };
 
 static struct stream *streams, *stalled, *sized;
+static size_t all_waiting;
 static size_t window_budget = WINDOW_BUDGET;
 
 static size_t waiting_bytes(const struct stream *stream)
@@ -63,6 +65,7 @@ static void end_writing(struct stream *stream, bool is_early)
 		trunk_send(FRAME_STOP, stream->id, NULL, 0);
 	shutdown(stream->source.fd, SHUT_WR);
 	stream->flags &= ~(unsigned)STREAM_WRITE;
+	all_waiting -= waiting_bytes(stream);
 	buffer_clear(&stream->backlog);
 	stream->backlog_sent = 0;
 }
@@ -211,6 +214,7 @@ static bool write_backlog(struct stream *stream)
 				 waiting_bytes(stream));
 
 	stream->backlog_sent += sent;
+	all_waiting -= sent;
 	if (waiting_bytes(stream) == 0) {
 		buffer_clear(&stream->backlog);
 		stream->backlog_sent = 0;
@@ -281,6 +285,8 @@ static void take_data(struct stream *stream, const char *data, size_t size)
 	sent = waiting_bytes(stream) == 0 ? write_some(stream, data, size) : 0;
 	if (!(stream->flags & STREAM_WRITE))
 		return;
+	if ((all_waiting += size - sent) > MAX_WAITING)
+		trunk_fail("too much is waiting to be read");
 	buffer_add(&stream->backlog, data + sent, size - sent);
 	give_credit(stream);
 }
@@ -329,6 +335,15 @@ void streams_drain(struct drain *drain)
 size_t streams_count(void)
 {
 	return HASH_COUNT(streams);
+}
+
+size_t streams_count_sized(void)
+{
+	const struct stream *stream;
+	size_t count;
+
+	LL_COUNT2(sized, stream, count, next_sized);
+	return count;
 }
 
 /* In turn, so that each gets its share. */

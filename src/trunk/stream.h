@@ -31,6 +31,7 @@ void stream_receive(const struct frame *frame, const char *body);
 void streams_drain(struct drain *drain);
 
 size_t streams_count(void);
+size_t streams_count_sized(void);
 /* Call it after every turn. */
 void streams_wake(void);
 /* Nothing signals a change of a terminal's size, so this looks. Returns whether there are any. */

@@ -66,7 +66,7 @@ def write(name, path):
             "architecture": lines("dpkg", "--print-architecture")[0],
             "os": "linux",
             # A cluster also runs it as each pod's first container, which must stay.
-            "config": {"Env": VARIABLES, "Cmd": ["sleep", "999999"]},
+            "config": {"Env": VARIABLES, "Cmd": ["sleep", "999999"], "Volumes": {"/data": {}}},
             "rootfs": {"type": "layers", "diff_ids": [f"sha256:{digest}"]},
             "history": [{"created_by": "images.py"}],
         }

@@ -186,6 +186,10 @@ def test_what_cannot_work_is_refused(site, words, said):
     assert said in refusal(site, *words)
 
 
+def test_a_one_off_run_cannot_have_a_clone(site):
+    assert "--rm would lose the commits" in site.fails("--cloud", "run", "--rm", "--clone")
+
+
 def test_a_clone_goes_there_and_work_comes_back(site):
     (site.project / "sub").mkdir()
     (site.project / "sub" / "tracked").write_text("one\n")
@@ -241,6 +245,7 @@ def test_an_environment_runs_in_the_cluster(site):
         site,
         "workspace: {path: ., clone: true}\nenv: {GREETING: hello}\n"
         "secrets: {github: {command: echo made-up, snapshot: true}}\n"
+        "lifecycle: {preRemove: [{command: 'true'}]}\n"
         "sandboxOptions: {template: localhost/tools, pullPolicy: never}\n",
     )
     for words in (["init"], ["add", "."], ["commit", "-m", "First"]):
@@ -249,5 +254,9 @@ def test_an_environment_runs_in_the_cluster(site):
     assert done.stdout == "sbxenv.yaml\nhello\n" and "a pod and a volume" in done.stderr
     assert "No changes" in site.sbx("env", "plan").stdout
     assert site.sbx("--cloud", "env", "exec", "id", "-u").stdout == "1000\n"
+    site.inside("git worktree add -q --detach ~/linked && touch ~/linked/new")
+    removal = site.start([site.program, "--cloud", "env", "rm"], stdin=(ends := pty.openpty())[1])
+    os.write(ends[0], b"y\n")
+    assert b"has uncommitted changes" in removal.stderr.read() and removal.wait() == 1
     site.sbx("--cloud", "env", "rm", "--force")
     wait_until(lambda: not objects(site), "the cluster to be empty")

@@ -93,14 +93,15 @@ def test_only_a_start_calls_the_engine_and_nothing_is_pulled(site, runtime):
 
 def test_files_outlive_stops_and_new_mounts_and_rm_leaves_nothing(site, runtime):
     def everything():
-        return sorted(ask(site, "ps", "-aq").split() + ask(site, "images", "-aq").split())
+        lists = ("ps -aq", "images -aq", "volume ls -q")
+        return [sorted(ask(site, *words.split()).split()) for words in lists]
 
     before, other = everything(), site.root / 'a, "b"=c'
     other.mkdir()
     (other / "note").write_text("mounted\n")
     engine.create(site, "demo", runtime=runtime)
     # Only a container's root can write the image's files.
-    places = "~/kept /kept" if site.inside("id -u") == "0\n" else "~/kept"
+    places = "~/kept /kept /data/kept" if site.inside("id -u") == "0\n" else "~/kept"
     site.inside(f"touch {places}")
     assert "first run: sbx stop demo" in site.fails("mount", "demo", other)
     for target in ("/mnt/one", "/home/agent/deep/two"):
@@ -140,6 +141,29 @@ def test_hidden_files_and_gits_config_are_guarded(site, runtime):
     site.run(["git", "config", "replaced.by", "host"])
     wait_until(config_is_guarded, "the guard")
     assert "replaced" in site.inside("cat .git/config")
+
+
+def test_a_link_on_the_way_to_a_mount_is_refused(site, runtime):
+    words = [*engine.flags(runtime=runtime), "shell", f"{site.project}:/mnt/work"]
+    site.sbx("create", "--name", "demo", *words)
+    script = "! mv /run /moved && mv /mnt /moved && ln -s moved /mnt"
+    moved = site.sbx("exec", "demo", "sh", "-c", script, check=False).returncode == 0
+    assert moved == (site.inside("id -u") == "0\n")
+    site.sbx("stop", "demo")
+    assert (site.ssh("demo.sbx", "true", check=False).returncode != 0) == moved
+    site.sbx("reset-root", "-f", "demo")
+    site.ssh("demo.sbx", "true")
+
+
+def test_the_engine_is_not_called_once_a_sandbox_can_write_its_settings(site):
+    (later := site.root / "later").mkdir()
+    engine.attach(site).env["REGISTRY_AUTH_FILE"] = str(later / "auth.json")
+    (later / "auth.json").write_text("{}")
+    site.sbx("create", "--name", "demo", *engine.flags(), "shell")
+    site.sbx("stop", "demo")
+    site.sbx("mount", "demo", later)
+    assert "which a sandbox can write" in site.ssh("demo.sbx", check=False).stderr
+    site.sbx("umount", "demo", later)
 
 
 def test_a_clone_is_private(site):
