@@ -27,13 +27,15 @@ def name_of(number: int) -> str:
 
 def history(files: int) -> str:
     """For git fast-import: every file, and then commits that each rewrite a few."""
-    lines = [f"int {os.urandom(6).hex()} = {number};\n" for number in range(5000)]
+    lines = [f"int {os.urandom(6).hex()} = {number};\n" for number in range(50_000)]
     stream = []
     for commit in range(COMMITS):
         author = f"Bench <bench@example.test> {1_700_000_000 + commit} +0000"
         stream.append(f"commit refs/heads/main\ncommitter {author}\ndata 0\n")
         for number in random.sample(range(files), EDITS) if commit else range(files):
-            text = "".join(random.choices(lines, k=random.randint(5, 200)))
+            start = random.randrange(len(lines) - 200)
+            end = start + random.randint(5, 200)
+            text = "".join(lines[start:end])
             stream.append(f"M 644 inline {name_of(number)}\ndata {len(text)}\n{text}\n")
     return "".join(stream)
 
@@ -42,7 +44,8 @@ def prepare(site: Site) -> None:
     for files in (SMALL, LARGE):
         top = repository(site, files)
         site.output(["git", "init", "-qb", "main", top])
-        site.output(["git", "fast-import", "--quiet"], cwd=top, input=history(files), stdin=None)
+        importer = ["git", "-c", "core.compression=1", "fast-import", "--quiet", "--depth=0"]
+        site.output(importer, cwd=top, input=history(files), stdin=None)
         site.output(["git", "reset", "-q", "--hard"], cwd=top)
 
 
@@ -69,19 +72,17 @@ def create(files: int, site: Site, subject: str) -> float:
 
 
 def diff(files: int, site: Site, subject: str) -> float:
-    """Each subject's edited workspace is made once, for every round."""
-    name = f"edited-{files}-{'git' if subject == GIT_DIFF else subject}"
-    own = site.root / name
-    argv: Argv = ["git", "-C", own, "diff"] if subject == GIT_DIFF else ["sbx", "diff", name]
-    if not own.exists():
-        own.mkdir()
-        if subject == GIT_DIFF:
-            site.output(["git", "clone", "-q", repository(site, files), own])
-        else:
+    """Each subject's edits are made once. Git's are to other files, in the repository itself."""
+    top, is_git = repository(site, files), subject == GIT_DIFF
+    name = f"edited-{files}-{'git' if is_git else subject}"
+    argv: Argv = ["git", "-C", top, "diff"] if is_git else ["sbx", "diff", name]
+    if not (site.root / name).exists():
+        (site.root / name).touch()
+        if not is_git:
             site.output(creation(site, subject, files, name))
-        where: Argv = ["env", "-C", own] if subject == GIT_DIFF else ["sbx", "exec", name]
-        site.output([*where, "sed", "-i", "1s/^/edit/", *map(name_of, range(EDITS))])
-        os.sync()
+        where: Argv = ["env", "-C", top] if is_git else ["sbx", "exec", name]
+        edited = range(EDITS, 2 * EDITS) if is_git else range(EDITS)
+        site.output([*where, "sed", "-i", "1s/^/edit/", *map(name_of, edited)])
     if site.output(argv).count("\n+edit") != EDITS:
         raise RuntimeError(f"the diff of {subject} is wrong")
     return 1e3 * statistics.median(site.seconds(argv) for _ in range(3))
@@ -90,13 +91,13 @@ def diff(files: int, site: Site, subject: str) -> float:
 MAKERS = [*STRATEGIES, GIT_WORKTREE, GIT_CLONE, RSYNC]
 DIFFERS = [COW, WORKTREE, COPY, GIT_DIFF]
 ROWS = [
-    Row("A workspace of 100 files", "ms", MAKERS, partial(create, SMALL), base=GIT_WORKTREE),
+    Row("A workspace of 100 files", "ms", MAKERS, partial(create, SMALL), 9, base=GIT_WORKTREE),
     Row(
         "A workspace of 50,000 files",
         "ms",
         MAKERS,
         partial(create, LARGE),
-        rounds=3,
+        rounds=2,
         base=GIT_WORKTREE,
         targets={
             (COW, GIT_WORKTREE): 20,
@@ -105,6 +106,6 @@ ROWS = [
             (COPY, RSYNC): 2,
         },
     ),
-    Row("Workspace `diff`, 10 of 100 files", "ms", DIFFERS, partial(diff, SMALL), base=GIT_DIFF),
-    Row("Workspace `diff`, 10 of 50,000", "ms", DIFFERS, partial(diff, LARGE), 5, base=GIT_DIFF),
+    Row("Workspace `diff`, 10 of 100 files", "ms", DIFFERS, partial(diff, SMALL), 5, base=GIT_DIFF),
+    Row("Workspace `diff`, 10 of 50,000", "ms", [COW, GIT_DIFF], partial(diff, LARGE), 5, GIT_DIFF),
 ]
