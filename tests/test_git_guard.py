@@ -233,3 +233,17 @@ def test_a_limit_of_the_guard_is_reported(repo):
     host(repo, "mkdir -p .git/modules/1/2/3/4/5/6/7/8/9/10/11/12/13")
     repo.create()
     assert "git is not guarded in" in reports(repo)
+
+
+def test_what_changed_while_it_was_not_mounted_is_the_users(repo):
+    repo.sbx("create", "--name", "demo", "shell", ".")
+    host(repo, "git init -q ../second")
+    inside(repo, "sleep 600 >/dev/null 2>&1 &")
+    for command in (["mount", "demo", "../second:/work"], ["umount", "demo", "/work"]):
+        repo.sbx(*command)
+        # Once this is guarded again, the warden has seen the command.
+        host(repo, "git config branch.main.remote x")
+        await_guard(repo, ".git/config")
+    host(repo, "git -C ../second config core.pager mine")
+    repo.sbx("mount", "demo", "../second:/work")
+    assert reports(repo) == "" and host(repo, "git -C ../second config core.pager") == "mine\n"

@@ -388,6 +388,20 @@ static void guard_mount(struct search *search, const char *source)
 		strlist_add(&search->guarded->plain, source);
 }
 
+/* What happens to a folder while it is not mounted is not the sandbox's doing. */
+static void forget_unmounted(struct guarded *guarded, const struct strlist *direct)
+{
+	cleanup_strlist struct strlist known = { 0 };
+
+	strlist_extend(&known, &guarded->mounts);
+	strlist_foreach(source, &known) {
+		if (!strlist_contains(direct, *source)) {
+			strlist_remove(&guarded->mounts, *source);
+			strlist_remove(&guarded->plain, *source);
+		}
+	}
+}
+
 void guarded_find(const struct sandbox *sandbox, struct guarded *guarded)
 {
 	struct search search = { sandbox, guarded };
@@ -403,6 +417,7 @@ void guarded_find(const struct sandbox *sandbox, struct guarded *guarded)
 	for (size_t i = 0; i < sandbox->workspace_count; i++)
 		if (guarded_is_direct(sandbox, i))
 			strlist_add(&search.direct, sandbox->workspaces[i].source);
+	forget_unmounted(guarded, &search.direct);
 	strlist_foreach(path, &sandbox->protected)
 		protect_path(&search, *path);
 	if (!sandbox->writable_git)
