@@ -7,6 +7,7 @@ import os
 import signal
 import socket
 import struct
+import subprocess
 import termios
 from pathlib import Path
 
@@ -138,10 +139,32 @@ def test_a_refused_session_gives_its_ports_to_ssh(box):
     assert ways_in(box) == [SSH]
 
 
+def test_a_half_taken_port_gets_the_warning_of_ssh(box):
+    with socket.create_server(("127.0.0.1", 0)) as other:
+        done = box.ssh(f"-L{other.getsockname()[1]}:localhost:1", HOST, "true")
+    assert "Address already in use" in done.stderr
+
+
+def test_a_stdio_forward_is_not_refused_for_its_flags(box):
+    greet = "import socket; s = socket.create_server(('', 7)); print(); s.accept()[0].send(b'hi')"
+    server = box.start([box.program, "exec", "demo", "python3", "-uc", greet])
+    read_until(server.stdout, b"\n")
+    assert box.ssh("-N", "-Wlocalhost:7", HOST).stdout == "hi"
+    assert ways_in(box) == [LANE]
+
+
+def test_the_users_persistence_hides_no_error(box):
+    with open(box.config, "a") as config:
+        config.write("Host *\n  ControlPersist 20\n")
+    box.sbx("logout", "--force")
+    box.sbx("daemon", "stop")
+    assert "signed out" in box.ssh(HOST, "true", check=False).stderr
+
+
 def test_control_commands_change_nothing(box):
     pid = box.daemon_pid()
-    assert f"pid={pid}" in box.ssh("-Ocheck", HOST).stderr
-    for order in (["-Oexit"], ["-Ostop"], ["-Oforward", f"-L{free_port()}:localhost:1"]):
+    forward = ["-Oforward", f"-L{free_port()}:localhost:1"]
+    for order in (["-Ocheck"], ["-Oexit"], ["-Ostop"], forward):
         assert "leaves -O" in box.ssh(*order, HOST, check=False).stderr
     box.ssh(HOST, "true")
     assert (box.daemon_pid(), ways_in(box)) == (pid, [LANE])
@@ -238,13 +261,53 @@ def test_stalled_clients_hold_up_nobody_and_leave_nothing(box):
     wait_until(lambda: len(list(threads.iterdir())) <= before, "the threads to end")
 
 
-def waiting_input(terminal):
-    count = array.array("i", [0])
-    fcntl.ioctl(terminal, termios.FIONREAD, count)
-    return count[0]
+def test_the_bytes_of_a_killed_client_are_counted(box):
+    child = box.start(box.client("ssh", HOST, "echo 1234; cat"), stdin=subprocess.PIPE)
+    read_until(child.stdout, b"\n")
+    child.kill()
+    assert "0 bytes in, 5 out" in wait_until(lambda: events(box, "disconnect"), "it")[0]["detail"]
 
 
-def test_what_is_typed_for_the_shell_never_reaches_a_background_ssh(box):
+@pytest.mark.parametrize("size", [60_000, 5_000_000])
+@pytest.mark.parametrize("way", ["ssh", "exec"])
+def test_output_cannot_change_after_the_exit(box, way, size):
+    """sendfile() lends a file's pages. The reader lags for as long as the client lets it."""
+    file = box.project / "file"
+    file.write_bytes(b"A" * size)
+    send = shell(["python3", "-c", "import os\nwhile os.sendfile(1, 0, None, 1 << 20): pass"])
+    words = ["bash", "-c", f"{send} <{file}"]
+    lane = box.client("ssh", HOST, shell(words))
+    child = box.start(lane if way == "ssh" else [box.program, "exec", "demo", *words])
+    received = b""
+    while len(received) < size - 60_000:
+        received += os.read(child.stdout.fileno(), size - 60_000 - len(received))
+    wait_until(lambda: waiting_input(child.stdout) == 60_000, "the rest")
+    box.ssh(HOST, "true")
+    # A reader that has read nothing may be waiting for the exit.
+    if (child.poll() if received else child.wait(TIMEOUT)) is not None:
+        with open(file, "r+b") as same:
+            same.write(b"B" * size)
+    assert received + child.communicate(timeout=TIMEOUT)[0] == b"A" * size
+
+
+def test_input_is_copied_and_never_lent(box):
+    file = box.root / "file"
+    file.write_bytes(b"A" * 5_000_000)
+    script = "head -c 4990000 >/dev/null; echo read; read <~/gate; tr -d A"
+    box.inside("mkfifo ~/gate")
+    child = box.start(box.client("ssh", HOST, script), stdin=subprocess.PIPE)
+    with open(file, "r+b") as source:
+        while os.sendfile(child.stdin.fileno(), source.fileno(), None, 1 << 20):
+            pass
+        read_until(child.stdout, b"read\n")
+        wait_until(lambda: waiting_input(child.stdin) == 0, "the daemon to take it all")
+        os.pwrite(source.fileno(), b"B" * 5_000_000, 0)
+    box.inside("echo >~/gate")
+    assert child.communicate(timeout=TIMEOUT)[0] == b""
+
+
+def start_shell(box):
+    """Returns both ends of an interactive shell's terminal."""
     master, slave = os.openpty()
     box.start(
         ["setsid", "-c", "bash", "--norc", "--noediting", "-i"],
@@ -253,6 +316,29 @@ def test_what_is_typed_for_the_shell_never_reaches_a_background_ssh(box):
         stderr=slave,
         env={"PS1": "> "},
     )
+    return master, slave
+
+
+def test_a_daemon_in_the_same_terminal_is_not_stopped(box):
+    box.sbx("daemon", "stop")
+    master, slave = start_shell(box)
+    os.write(master, f"{shell([box.program, 'daemon', 'start'])} &\n".encode())
+    read_until(master, b"is running")
+    os.write(master, f"{shell(box.client('ssh', HOST, 'echo $((6*7))'))}\n".encode())
+    assert b"own terminal" in read_until(master, b"42\r\n")
+    box.sbx("daemon", "stop")
+    os.close(master)
+    os.close(slave)
+
+
+def waiting_input(terminal):
+    count = array.array("i", [0])
+    fcntl.ioctl(terminal, termios.FIONREAD, count)
+    return count[0]
+
+
+def test_what_is_typed_for_the_shell_never_reaches_a_background_ssh(box):
+    master, slave = start_shell(box)
     command = shell(box.client("ssh", HOST, "echo $((6*7)); cat >typed"))
     os.write(master, f"{command}\n".encode())
     read_until(master, b"42\r\n")

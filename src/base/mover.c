@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -10,6 +11,8 @@
 /* A read this large shows a transfer that is worth setting a pipe up for. */
 #define BULK_READ (32 * KIB)
 #define BULK_PIPE_SIZE (512 * KIB)
+/* More than a pipe holds, so the reader is one that does not wait for the writer's exit. */
+#define SPLICE_AFTER (2 * MIB)
 
 /*
  * Not files. Splicing from one would lend out pages that show its later changes, and splicing to
@@ -22,17 +25,32 @@ static bool can_splice(int fd)
 	return fstat(fd, &status) == 0 && (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode));
 }
 
-/* A splice keeps its pipe locked while it waits for a socket, so it gets a pipe of its own. */
 static void start_bulk(struct mover *mover)
 {
 	mover->was_bulk = true;
 	pipe_grow(mover->from, BULK_PIPE_SIZE, &mover->budget_taken);
 	pipe_grow(mover->to, BULK_PIPE_SIZE, &mover->budget_taken);
-	if (mover->filter != NULL || !can_splice(mover->from) || !can_splice(mover->to) ||
+}
+
+/* A splice keeps its pipe locked while it waits for a socket, so it gets a pipe of its own. */
+static void start_splicing(struct mover *mover)
+{
+	mover->tried_splicing = true;
+	if (!mover->may_splice || !can_splice(mover->from) || !can_splice(mover->to) ||
 	    pipe2(mover->pipe, O_CLOEXEC) < 0)
 		return;
 	mover->is_splicing = true;
 	pipe_grow(mover->pipe[0], BULK_PIPE_SIZE, &mover->budget_taken);
+}
+
+bool mover_has_unread(const struct mover *mover)
+{
+	int count = 0;
+
+	/* The first is for a socket, and the second for a pipe. */
+	if (mover->is_splicing && ioctl(mover->to, TIOCOUTQ, &count) < 0)
+		ioctl(mover->to, FIONREAD, &count);
+	return count > 0;
 }
 
 void mover_reset(struct mover *mover)
@@ -44,7 +62,7 @@ void mover_reset(struct mover *mover)
 	pipe_give_back(&mover->budget_taken);
 	buffer_clear(&mover->backlog);
 	mover->backlog_sent = mover->piped = 0;
-	mover->was_bulk = mover->is_splicing = false;
+	mover->was_bulk = mover->tried_splicing = mover->is_splicing = false;
 }
 
 static enum move write_failure(struct mover *mover)
@@ -117,6 +135,8 @@ enum move mover_step(struct mover *mover, char *scratch)
 	}
 	if ((size_t)got >= BULK_READ && !mover->was_bulk)
 		start_bulk(mover);
+	if (mover->was_bulk && !mover->tried_splicing && mover->bytes_read > SPLICE_AFTER)
+		start_splicing(mover);
 	if (mover->filter == NULL)
 		return give_copy(mover, scratch, (size_t)got, done);
 	mover->filter(mover, scratch, (size_t)got, &mover->backlog);

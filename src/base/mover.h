@@ -1,6 +1,6 @@
 /*
  * Moves bytes from one descriptor to another, a step at a time. A step blocks only if a descriptor
- * does, and no flag of either is changed. Bulk data between pipes and sockets is spliced.
+ * does, and no flag of either is changed.
  */
 #pragma once
 
@@ -22,17 +22,24 @@ struct mover {
 	int from, to;
 	/* Optional: appends to `output` what is written in place of the bytes read. */
 	void (*filter)(struct mover *mover, const char *data, size_t size, struct buffer *output);
-	uint64_t bytes_read;
+	/*
+	 * Optional: lets bulk data between pipes and sockets be spliced. That can pass on a file's
+	 * pages, which show its later changes, so it is not for data that enters a sandbox.
+	 */
+	bool may_splice;
+	_Atomic uint64_t bytes_read;
 	struct buffer backlog; /* Goes out before anything is read. */
 
 	size_t backlog_sent;
 	bool from_waits; /* It has turned out not to block. */
-	bool was_bulk, is_splicing;
+	bool was_bulk, tried_splicing, is_splicing;
 	int pipe[2];
 	size_t piped, budget_taken;
 };
 
 /* `scratch` has MOVER_SCRATCH_SIZE bytes, and is not used between steps. */
 enum move mover_step(struct mover *mover, char *scratch);
+/* Whether spliced bytes may still wait for the reader of `to`. */
+bool mover_has_unread(const struct mover *mover);
 /* Frees what it holds. It may then start afresh. */
 void mover_reset(struct mover *mover);

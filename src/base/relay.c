@@ -7,6 +7,16 @@
 #define STACK_SIZE (256 * KIB)
 #define ASK_AGAIN_MS 20
 
+/* Until they are read, spliced bytes can still change, so the copy has not ended. */
+static void await_reader(const struct relay *relay)
+{
+	struct pollfd gone = { relay->to, 0, 0 };
+	int wait_ms = 1;
+
+	while (!relay->stopping && mover_has_unread(&relay->mover) && poll(&gone, 1, wait_ms) <= 0)
+		wait_ms += wait_ms < ASK_AGAIN_MS;
+}
+
 void relay_run(struct relay *relay)
 {
 	struct pollfd readable[] = { { relay->from, POLLIN, 0 }, { relay->drain_fd, POLLIN, 0 } };
@@ -35,6 +45,7 @@ void relay_run(struct relay *relay)
 			draining = poll(readable, 2, -1) > 0 && readable[1].revents != 0;
 	}
 	free(scratch);
+	await_reader(relay);
 	mover_reset(&relay->mover);
 	if (relay->finished != NULL)
 		relay->finished(relay);

@@ -20,7 +20,7 @@ struct relay {
 	/* Asked before each step, and again shortly for as long as it says no. May be NULL. */
 	bool (*may_go_on)(struct relay *relay);
 	bool keeps_reading; /* What cannot be written is dropped. */
-	struct mover mover; /* For its filter, its backlog and its count. */
+	struct mover mover; /* For its options, its backlog and its count. */
 	int write_result;   /* The negative errno that ended the copy, or 0. */
 	atomic_bool stopping;
 	pthread_t thread;

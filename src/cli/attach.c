@@ -160,6 +160,7 @@ static int relay_streams(struct attachment *attachment, struct streams *streams,
 		(struct relay){ streams->output, STDOUT_FILENO, exited, .finished = close_source };
 	attachment->error =
 		(struct relay){ streams->error, STDERR_FILENO, exited, .finished = close_source };
+	attachment->output.mover.may_splice = true;
 	if (attachment->is_last) {
 		fcntl(streams->output, F_SETFL, O_NONBLOCK);
 		fcntl(streams->error, F_SETFL, O_NONBLOCK);

@@ -100,7 +100,7 @@ static void add_lane(const struct ssh_alias *alias, const char *sandbox, struct 
 		return;
 	buffer_printf(text, "Match originalhost %s\n  ControlPath \"", host);
 	add_without_tokens(text, path);
-	buffer_add_string(text, "\"\n  GatewayPorts no\n");
+	buffer_add_string(text, "\"\n  ControlPersist no\n  GatewayPorts no\n");
 }
 
 static int add_alias(const struct ssh_alias *alias, const struct strlist *sandboxes,

@@ -53,18 +53,21 @@ const char *caller_option_in(const char *command_line, size_t size)
 	const char *end = command_line + size, *word = command_line, *found = NULL;
 	int operands = 0;
 
-	while (found == NULL && (word += strlen(word) + 1) < end && !streq(word, "--")) {
+	while ((word += strlen(word) + 1) < end && !streq(word, "--")) {
 		if (word[0] != '-' && ++operands == 2)
 			break;
-		for (const char *flag = word + 1; word[0] == '-' && *flag != '\0' && found == NULL;
-		     flag++) {
-			if (strchr(FLAGS_WITH_VALUE, *flag) == NULL) {
-				found = find_ignored(*flag, "");
-				continue;
-			}
-			word = flag[1] == '\0' && flag + 2 < end ? flag + 2 : flag + 1;
-			found = find_ignored(*flag, word);
-			break;
+		for (const char *flag = word + 1; word[0] == '-' && *flag != '\0'; flag++) {
+			bool has_value = strchr(FLAGS_WITH_VALUE, *flag) != NULL;
+
+			/* ssh never falls back from a -W, and itself drops most of the others. */
+			if (*flag == 'W')
+				return NULL;
+			if (has_value)
+				word = flag[1] == '\0' && flag + 2 < end ? flag + 2 : flag + 1;
+			if (found == NULL)
+				found = find_ignored(*flag, has_value ? word : "");
+			if (has_value)
+				break;
 		}
 	}
 	return found;

@@ -287,6 +287,8 @@ static void take_session(struct lane *lane, struct mux_request *request)
 		stdio_new(&lane->worker->loop, lane->fds, lane->fd_count, on_stdio_changed, lane);
 	if (!is_stdio_forward(lane) && (beyond = beyond_the_lane(lane)) != NULL)
 		leave_to_ssh(lane, beyond);
+	if (stdio_has_own_terminal(lane->stdio))
+		leave_to_ssh(lane, "the daemon's own terminal");
 	if (!stdio_check_terminal(lane->stdio, (pid_t)lane->admission.client_pid))
 		leave_to_ssh(lane, "a terminal that the daemon cannot open");
 	if (lane->refusal != NULL)
@@ -302,7 +304,11 @@ static void answer(struct lane *lane, const struct mux_request *request)
 	if (request->type == MUX_HELLO)
 		return;
 	if (request->type == MUX_ALIVE_CHECK) {
-		send_number(lane, MUX_ALIVE, request->id, (uint32_t)getpid());
+		/* Here ssh expects a reason with no id before it. */
+		if (lane->is_control_command)
+			send_packet(lane, (uint32_t[]){ MUX_FAILURE }, 1, lane->refusal);
+		else
+			send_number(lane, MUX_ALIVE, request->id, (uint32_t)getpid());
 		return;
 	}
 	if (request->type != MUX_OPEN_FORWARD)
@@ -357,13 +363,14 @@ void lane_start(struct worker *worker, const struct admission *admission)
 						     .message = on_link_message,
 						     .lost = on_link_lost };
 	struct lane *lane = xzalloc(sizeof(*lane));
-	const char *option;
+	const char *option = caller_ignored_option((pid_t)admission->client_pid);
 	struct error err;
 
 	lane->worker = worker;
 	lane->admission = *admission;
 	lane->events = (struct event_source){ lane->admission.sandbox, event_new_connection() };
 	lane->last_id = SESSION_ID;
+	lane->is_control_command = option != NULL && streq(option, "-O");
 	DL_APPEND(worker->lanes, lane);
 	lane->watch = watch_new(&worker->loop, admission->fd, on_client, lane);
 	if (lane->watch == NULL) {
@@ -374,7 +381,7 @@ void lane_start(struct worker *worker, const struct admission *admission)
 	send_packet(lane, (uint32_t[]){ MUX_HELLO, MUX_VERSION }, 2, NULL);
 	if (login_check(&err) < 0)
 		refuse_all(lane, err.message);
-	else if ((option = caller_ignored_option((pid_t)admission->client_pid)) != NULL)
+	else if (option != NULL)
 		leave_to_ssh(lane, option);
 	else
 		lane->link = link_open(&worker->loop, admission->sandbox, LEASE_SSH,

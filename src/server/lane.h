@@ -32,7 +32,8 @@ struct lane {
 	struct buffer received;
 	int fds[3];
 	size_t fd_count;
-	char *refusal; /* Once set, the answer to every request. */
+	char *refusal;           /* Once set, the answer to every request. */
+	bool is_control_command; /* `ssh -O check` sends only what a session also starts with. */
 
 	struct link *link;
 	bool link_ready;

@@ -131,16 +131,31 @@ static bool caller_has_terminal(struct relay *relay)
 	return caller_may_read(stdio->caller_status, stdio->terminal_device);
 }
 
+/* Asks no file system, since one might not answer. */
+static bool is_device(int fd)
+{
+	struct statx status;
+
+	return statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE, &status) == 0 &&
+	       S_ISCHR(status.stx_mode);
+}
+
+bool stdio_has_own_terminal(const struct stdio_relay *stdio)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(stdio->fds); i++)
+		if (is_device(stdio->fds[i]) && tcgetsid(stdio->fds[i]) == getsid(0))
+			return true;
+	return false;
+}
+
 /* A read that waits could take the next line from the shell, so we open the terminal anew. */
 bool stdio_check_terminal(struct stdio_relay *stdio, pid_t caller)
 {
 	int *input = &stdio->fds[STDIN_FILENO];
 	cleanup_free char *path = NULL;
-	struct statx status;
 	unsigned reopened;
 
-	if (statx(*input, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE, &status) < 0 ||
-	    !S_ISCHR(status.stx_mode) || ioctl(*input, TIOCGDEV, &stdio->terminal_device) < 0)
+	if (!is_device(*input) || ioctl(*input, TIOCGDEV, &stdio->terminal_device) < 0)
 		return true;
 	path = xprintf("/proc/self/fd/%d", *input);
 	stdio->terminal = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
@@ -224,6 +239,7 @@ int stdio_start(struct stdio_relay *stdio, struct streams streams, const char *n
 			relay->to = i == STDIN_FILENO ? inside[i] : stdio->fds[i];
 			relay->drain_fd = i == STDOUT_FILENO ? stdio->exited : -1;
 			relay->finished = on_finished;
+			relay->mover.may_splice = i == STDOUT_FILENO;
 			/* As with ssh, a stderr that takes nothing does not break the program's. */
 			relay->keeps_reading = i == STDERR_FILENO;
 			if (has_notice)
@@ -251,11 +267,6 @@ void stdio_finish(struct stdio_relay *stdio)
 	stop_unwanted(stdio);
 }
 
-static uint64_t bytes_of(const struct direction *direction)
-{
-	return direction->ended ? direction->relay.mover.bytes_read : 0;
-}
-
 struct stdio_state stdio_state(const struct stdio_relay *stdio)
 {
 	const struct direction *each = stdio->directions;
@@ -265,8 +276,9 @@ struct stdio_state stdio_state(const struct stdio_relay *stdio)
 		.output_ended =
 			!is_running(&each[STDOUT_FILENO]) && !is_running(&each[STDERR_FILENO]),
 		.disconnect = stdio->disconnect,
-		.bytes_in = bytes_of(&each[STDIN_FILENO]),
-		.bytes_out = bytes_of(&each[STDOUT_FILENO]) + bytes_of(&each[STDERR_FILENO]),
+		.bytes_in = each[STDIN_FILENO].relay.mover.bytes_read,
+		.bytes_out = each[STDOUT_FILENO].relay.mover.bytes_read +
+			     each[STDERR_FILENO].relay.mover.bytes_read,
 	};
 }
 

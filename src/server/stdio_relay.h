@@ -18,12 +18,14 @@ struct stdio_state {
 	bool input_ended;  /* The client's stdin is no longer being read. */
 	bool output_ended; /* Stdout and stderr have been written, as far as they can be. */
 	bool disconnect;   /* The user has typed the escape for that. */
-	uint64_t bytes_in, bytes_out; /* Of the directions that have ended. */
+	uint64_t bytes_in, bytes_out;
 };
 
 /* Takes the client's descriptors over. `changed` is called from the loop when the state has. */
 struct stdio_relay *stdio_new(uv_loop_t *loop, int *fds, size_t count, void (*changed)(void *),
 			      void *context);
+/* Whether one is the daemon's controlling terminal, whose job control would stop the daemon. */
+bool stdio_has_own_terminal(const struct stdio_relay *stdio);
 /* Returns false if stdin is a terminal that cannot be shared safely with the caller's shell. */
 bool stdio_check_terminal(struct stdio_relay *stdio, pid_t caller);
 /* The client's terminal, borrowed, or -1. */

@@ -214,7 +214,7 @@ static void on_knock(void *context)
 			  watch_new(&lane->worker->loop, fd, on_host, tunnel),
 			  { fd, -1 },
 			  MOVE_WAIT_READ },
-		.sandbox = { tunnel, NULL, { -1, fd }, MOVE_WAIT_READ },
+		.sandbox = { tunnel, NULL, { -1, fd, .may_splice = true }, MOVE_WAIT_READ },
 	};
 	take_fd(&fd);
 	DL_PREPEND(lane->tunnels, tunnel);
@@ -227,23 +227,28 @@ static void on_knock(void *context)
 		read_socks(tunnel);
 }
 
-static bool listen_on(struct lane *lane, const char *address, const struct mux_request *request)
+/* Returns 0, or the errno. */
+static int listen_on(struct lane *lane, const char *address, const struct mux_request *request)
 {
-	struct doorway *doorway = xzalloc(sizeof(*doorway));
+	int fd = address_listen(address, request->listen_port);
+	struct doorway *doorway;
 
+	if (fd < 0)
+		return errno;
+	doorway = xzalloc(sizeof(*doorway));
 	doorway->lane = lane;
-	doorway->fd = address_listen(address, request->listen_port);
+	doorway->fd = fd;
 	doorway->watch = watch_new(&lane->worker->loop, doorway->fd, on_knock, doorway);
 	if (doorway->watch == NULL) {
 		close_fd(&doorway->fd);
 		free(doorway);
-		return false;
+		return ENOMEM;
 	}
 	doorway->destination.done = request->forward == MUX_LOCAL;
 	doorway->destination.port = request->port;
 	snprintf(doorway->destination.host, sizeof(doorway->destination.host), "%s", request->host);
 	DL_APPEND(lane->doorways, doorway);
-	return true;
+	return 0;
 }
 
 const char *tunnel_add_doorway(struct lane *lane, const struct mux_request *request)
@@ -263,10 +268,15 @@ const char *tunnel_add_doorway(struct lane *lane, const struct mux_request *requ
 		return "forwards from beyond the daemon's loopback";
 	if (count >= MAX_DOORWAYS)
 		return "so many forwards";
-	/* As for ssh, one address of two is enough, since a host may lack IPv6. */
+	/* One address of two is enough, since a host may lack IPv6. Of a taken one, ssh warns. */
 	count = 0;
-	strlist_foreach(address, &addresses)
-		count += listen_on(lane, *address, request);
+	strlist_foreach(address, &addresses) {
+		int code = listen_on(lane, *address, request);
+
+		if (code == EADDRINUSE)
+			return "a port that is taken";
+		count += code == 0;
+	}
 	return count > 0 ? NULL : "a port that it cannot listen on";
 }
 

@@ -124,6 +124,7 @@ TEST(options_that_ssh_would_ignore)
 		{ BYTES("ssh\0-o\0gatewayports yes\0host\0"), "GatewayPorts" },
 		{ BYTES("ssh\0-oGatewayPorts=no\0host\0"), "" },
 		{ BYTES("ssh\0-o\0"), "" },
+		{ BYTES("ssh\0-N\0-W\0localhost:22\0host\0"), "" },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
