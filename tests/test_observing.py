@@ -111,6 +111,7 @@ def test_open(fresh):
     fresh.sbx("create", "--name", "demo", "shell", folder)
     assert "sbx setup ssh" in fresh.fails("open", "demo")
     fresh.setup()
+    fresh.setup("--alias", "*.box")
     env = {"PATH": str(fresh.home)}
     assert "not on PATH" in fresh.fails("open", "demo", env=env)
     assert "unknown editor" in fresh.fails("open", "--with", "vi", "demo", env=env)

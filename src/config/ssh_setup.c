@@ -75,11 +75,13 @@ int ssh_setup_add_alias(struct ssh_setup *setup, const char *pattern, const char
 const char *ssh_setup_local_alias(const struct ssh_setup *setup)
 {
 	const struct ssh_alias *alias;
+	const char *found = NULL;
 
 	DL_FOREACH(setup->aliases, alias)
-		if (alias->via == NULL)
-			return alias->pattern;
-	return NULL;
+		if (alias->via == NULL &&
+		    (found == NULL || streq(alias->pattern, NAME_DEFAULT_ALIAS)))
+			found = alias->pattern;
+	return found;
 }
 
 static bool read_record(json_t *record, struct ssh_setup *setup)

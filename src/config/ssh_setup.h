@@ -39,7 +39,7 @@ int ssh_setup_add_alias(struct ssh_setup *setup, const char *pattern, const char
 			const char *remote_sbx, struct error *err);
 /* NULL removes them all. Returns whether there was one. */
 bool ssh_setup_remove_alias(struct ssh_setup *setup, const char *pattern);
-/* The first pattern that leads to this machine's sandboxes, or NULL. */
+/* A pattern that leads to this machine's sandboxes, the default one if it does; or NULL. */
 const char *ssh_setup_local_alias(const struct ssh_setup *setup);
 /* A `via` host is an ssh destination that is also safe as a file name. */
 int ssh_setup_check_via(const char *via, struct error *err);
