@@ -16,11 +16,12 @@
 #define SLOW_TIMEOUT_MS (1800 * 1000)
 /* Podman has a limit of its own, and Docker none. */
 #define DOCKER_PIDS 8192
+#define TMP "--tmpfs=/tmp:exec,mode=1777"
 /* As a mount, /run cannot be renamed, so init is always ours. */
 #define CONFINED                                                                                   \
 	"--network=none --cap-drop=ALL --security-opt=no-new-privileges --init=false "             \
 	"--no-healthcheck --stop-signal=SIGTERM --workdir=/ "                                      \
-	"--tmpfs=/run --tmpfs=/tmp:exec,mode=1777 --sysctl=net.ipv4.ip_unprivileged_port_start=0"
+	"--tmpfs=/run --sysctl=net.ipv4.ip_unprivileged_port_start=0"
 
 enum state {
 	STATE_MISSING,
@@ -113,6 +114,10 @@ static void describe(const struct container *container, const char *object, stru
 	/* Docker would leave loopback without ::1. */
 	if (sandbox->engine.kind == ENGINE_DOCKER && access("/proc/sys/net/ipv6", F_OK) == 0)
 		strlist_add(words, "--sysctl=net.ipv6.conf.lo.disable_ipv6=0");
+	/* Some runc give it the mode of its mount point, which is 755 if the image had no /tmp. */
+	strlist_take(words, sandbox->engine.kind == ENGINE_DOCKER
+				    ? xprintf(TMP ",uid=%u", container->uid)
+				    : xstrdup(TMP ",U"));
 	strlist_take(words, xprintf("--name=%s", object));
 	strlist_take(words, xprintf("--label=sbx.sandbox=%s", sandbox->name));
 	strlist_take(words, xprintf("--hostname=%s", sandbox->name));

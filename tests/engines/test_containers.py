@@ -63,7 +63,8 @@ def test_root_gets_no_setuid_files(shared):
 def test_under_root_new_files_belong_to_the_workspaces_owner(site):
     os.chown(site.project, 4321, 4322)
     engine.create(site, "demo")
-    assert site.inside("touch file ~/file; whoami") == "agent\n"
+    site.sbx("stop", "demo")
+    assert site.inside("touch file ~/file /tmp/file && whoami") == "agent\n"
     assert (site.project / "file").stat()[4:6] == (4321, 4322)
     site.run(site.client("sftp", "-b-", "demo.sbx"), input="ls\n")
 
