@@ -63,12 +63,6 @@ static int leave_workspace(const struct args *args, struct sandbox *sandbox, str
 
 	if (!clones && (sandbox->strategy != STRATEGY_NONE || args_has(args, "ref")))
 		return error_set(err, ENOTSUP, "a cloud sandbox has only the strategy clone");
-	if (clones && sandbox->temporary)
-		return error_remedy(
-			err,
-			error_set(err, ENOTSUP,
-				  "--rm would lose the commits of a clone in the cloud"),
-			"leave it out, and fetch before sbx rm");
 	if (clones && sandbox->workspace_count == 0)
 		return error_set(err, EINVAL, "--clone needs a PATH");
 	if (sandbox->workspace_count > allowed)

@@ -40,8 +40,8 @@ int manage_start(const char *name, struct error *err)
 }
 
 /* A record that does not load is removed all the same, but any private workspace stays. */
-static int remove_files(const char *name, bool disconnect, bool force, bool *may_free_template,
-			struct error *err)
+static int remove_files(const char *name, bool disconnect, bool force, bool pod_is_saved,
+			bool *may_free_template, struct error *err)
 {
 	cleanup_close int lock = sandbox_lock_stopped(name, "remove", disconnect, err);
 	cleanup_sandbox struct sandbox sandbox = { 0 };
@@ -58,27 +58,49 @@ static int remove_files(const char *name, bool disconnect, bool force, bool *may
 	work_show_reports(name);
 	if ((result = sandbox_leave_engine(name, err)) < 0)
 		return result;
-	pod_clone_forget(&sandbox);
+	if (pod_is_saved)
+		work_remove_remote(&sandbox);
+	else
+		pod_clone_forget(&sandbox);
 	result = must_stay ? 0 : private_discard(sandbox.copy_dir, err);
 	return result < 0 ? result : scratch_discard(dir, err);
 }
 
-/* A pod can be asked only while it runs, so this comes before the stop. */
-static int check_pod(const char *name, struct error *err)
+/* Otherwise the next sweep would try again, and --force could never remove it. */
+static void make_lasting(const char *name)
 {
 	cleanup_sandbox struct sandbox sandbox = { 0 };
+	struct error ignored;
+	cleanup_close int lock = manage_edit(name, &sandbox, &ignored);
+
+	if (lock < 0)
+		return;
+	sandbox.temporary = false;
+	free(sandbox.runner);
+	sandbox.runner = NULL;
+	sandbox_save(&sandbox, NULL, &ignored);
+}
+
+/* This comes before the stop. Returns 1 if it has saved the commits of a pod's clone. */
+static int save_pod(const char *name, bool disconnect, bool force, struct error *err)
+{
+	cleanup_sandbox struct sandbox sandbox = { 0 };
+	int result;
 
 	if (sandbox_load(name, &sandbox, err) < 0 || sandbox.engine.repository == NULL)
 		return 0;
-	return pod_clone_check(&sandbox, err);
+	if (!disconnect && (result = sandbox_check_idle(name, "remove", err)) < 0)
+		return result;
+	if ((result = work_release_pod(&sandbox, force, err)) < 0 && force && sandbox.temporary)
+		make_lasting(name);
+	return result < 0 ? result : result == 0;
 }
 
-static int remove_sandbox(const char *name, bool disconnect, bool force, struct error *err)
+static int remove_sandbox(const char *name, bool disconnect, bool force, bool pod_is_saved,
+			  struct error *err)
 {
 	bool may_free_template = false;
-	int checked = force ? 0 : check_pod(name, err);
-	int result = checked < 0 ? checked
-				 : remove_files(name, disconnect, force, &may_free_template, err);
+	int result = remove_files(name, disconnect, force, pod_is_saved, &may_free_template, err);
 	cleanup_close int lock = result == 0 && may_free_template ? template_lock(err) : -1;
 
 	if (lock >= 0)
@@ -89,12 +111,21 @@ static int remove_sandbox(const char *name, bool disconnect, bool force, struct 
 
 int manage_remove(const char *name, bool force, struct error *err)
 {
-	return remove_sandbox(name, force, force, err);
+	int saved = save_pod(name, force, force, err);
+
+	return saved < 0 ? saved : remove_sandbox(name, force, force, saved, err);
+}
+
+int manage_remove_unfinished(const char *name, struct error *err)
+{
+	return remove_sandbox(name, true, true, false, err);
 }
 
 int manage_remove_idle(const char *name, bool force, struct error *err)
 {
-	return remove_sandbox(name, false, force, err);
+	int saved = save_pod(name, false, force, err);
+
+	return saved < 0 ? saved : remove_sandbox(name, false, force, saved, err);
 }
 
 int manage_edit(const char *name, struct sandbox *sandbox, struct error *err)

@@ -18,6 +18,8 @@ int manage_check_removal(const char *name, struct error *err);
 int manage_remove(const char *name, bool force, struct error *err);
 /* The same, but even `force` ends no connection. */
 int manage_remove_idle(const char *name, bool force, struct error *err);
+/* For one whose creation failed. A pod is not asked for its work. */
+int manage_remove_unfinished(const char *name, struct error *err);
 /* Fails unless the name is valid and the sandbox exists, even if its record is damaged. */
 int manage_check_exists(const char *name, struct error *err);
 /* The sandbox's host name under `sbx setup ssh`, allocated, or NULL before that. */

@@ -1,26 +1,15 @@
 #include "cli/pod_clone.h"
 
+#include <fcntl.h>
 #include <signal.h>
 
 #include "base/file.h"
 #include "cli/attach.h"
 #include "cli/output.h"
+#include "config/dirs.h"
 #include "control/client.h"
-#include "sandbox/lifecycle.h"
 #include "workspace/clone.h"
 #include "workspace/private.h"
-
-#define HAS_COMMITS 3
-#define HAS_FILES 4
-/* Its input is the commits that the host has. What has been pushed elsewhere is safe too. */
-#define FIND_WORK                                                                                  \
-	"known=$(cat); trees=$(git worktree list --porcelain) || exit 1; "                         \
-	"echo \"$trees\" | sed -n 's/^worktree //p' | while IFS= read -r tree; do "                \
-	"cd \"$tree\" 2>/dev/null || continue; "                                                   \
-	"commit=$(echo \"$known\" | git rev-list -n1 --ignore-missing --stdin --branches --tags "  \
-	"HEAD refs/stash --not --remotes --) && "                                                  \
-	"files=$(git status --porcelain -unormal --ignore-submodules=none) || exit 1; "            \
-	"[ -z \"$commit\" ] || exit 3; [ -z \"$files\" ] || exit 4; done"
 
 extern const struct command cmd_cp;
 
@@ -87,58 +76,45 @@ void pod_clone_forget(const struct sandbox *sandbox)
 			    git_dir);
 }
 
-/* Returns the status of FIND_WORK. */
-static int find_work(const struct sandbox *sandbox, struct error *err)
+static int start_script(struct wire *init, const char *verb, struct streams *streams,
+			struct error *err)
 {
-	const char *git_dir = sandbox->engine.repository;
-	struct spawn_request spawn = { .program = INIT_RUN_ARGV, .directory = SANDBOX_OWN_WORKDIR };
-	cleanup_buffer struct buffer known = { 0 };
-	struct git git = { .output = &known, .timeout_ms = GIT_QUERY_TIMEOUT_MS };
+	struct spawn_request spawn = { .program = INIT_RUN_ARGV, .directory = "/" };
+	cleanup_free char *path = program_path(GIT_SCRIPT);
+	cleanup_buffer struct buffer script = { 0 };
+	int result = file_read(path, INIT_MAX_REQUEST, &script, err);
+
+	if (result < 0)
+		return result;
+	strlist_split(&spawn.arguments, "/bin/sh -c", " ");
+	strlist_add(&spawn.arguments, buffer_string(&script));
+	strlist_split(&spawn.arguments, GIT_SCRIPT " in_pod", " ");
+	strlist_add(&spawn.arguments, verb);
+	strlist_add(&spawn.arguments, SANDBOX_OWN_WORKDIR);
+	result = attach_start(init, &spawn, streams, err);
+	spawn_request_free(&spawn);
+	return result;
+}
+
+int pod_clone_git(const struct sandbox *sandbox, const struct git *git, const char *verb,
+		  struct error *err)
+{
+	cleanup_buffer struct buffer said = { 0 };
 	cleanup_wire struct wire init = WIRE_CLOSED;
 	cleanup_close int lease = -1;
 	struct streams streams;
 	int result;
 
-	strlist_split(&spawn.arguments, "/bin/sh -c", " ");
-	strlist_add(&spawn.arguments, FIND_WORK);
-	git_show(&git, "ro", git_dir, git_dir);
-	if ((result = git_run(&git, err, "known", git_dir, NULL)) == 0 &&
-	    (result = control_attach(sandbox->name, &init, &lease, err)) == 0)
-		result = attach_start(&init, &spawn, &streams, err);
-	spawn_request_free(&spawn);
-	if (result != 0)
+	if ((result = control_attach(sandbox->name, &init, &lease, err)) < 0 ||
+	    (result = start_script(&init, verb, &streams, err)) < 0)
 		return result;
 	signal(SIGPIPE, SIG_IGN);
-	fd_write_all(streams.input, known.data, known.size);
+	fcntl(streams.input, F_SETFL, O_NONBLOCK);
+	result = git_exchange(git, &streams.input, streams.output, streams.error, &said, err);
 	close_fd(&streams.input);
-	result = attach_wait(&init, GIT_QUERY_TIMEOUT_MS, err);
 	close_fd(&streams.output);
 	close_fd(&streams.error);
-	return result;
-}
-
-int pod_clone_check(const struct sandbox *sandbox, struct error *err)
-{
-	const char *name = sandbox->name;
-	bool was_stopped = sandbox_is_stopped(name);
-	int status = find_work(sandbox, err);
-	struct error ignored;
-
-	if (was_stopped)
-		sandbox_stop(name, false, &ignored);
-	if (status == 0)
-		return 0;
-	if (status == HAS_COMMITS || status == HAS_FILES)
-		return error_remedy(
-			err,
-			error_set(err, ENOTEMPTY, "'%s' has %s", name,
-				  status == HAS_FILES ? "uncommitted changes"
-						      : "commits that are not on the host"),
-			"git fetch sandbox-%s gets what is on its branches; --force drops the rest",
-			name);
-	if (status > 0)
-		status = error_set(err, EIO, "git failed there");
-	return error_remedy(
-		err, error_prefix(err, status, "cannot tell what removing '%s' would lose", name),
-		"--force removes it all the same");
+	if (result == 0)
+		result = attach_wait(&init, GIT_QUERY_TIMEOUT_MS, err);
+	return result > 0 ? git_failure(result, &said, err) : result;
 }

@@ -260,7 +260,7 @@ static int store_with_workspace(const struct args *args, struct sandbox *sandbox
 	if (result == 0 && sandbox->strategy == STRATEGY_CLONE)
 		result = clone_add_remote(sandbox, err);
 	if (result < 0)
-		manage_remove(sandbox->name, true, &ignored);
+		manage_remove_unfinished(sandbox->name, &ignored);
 	return result;
 }
 
@@ -333,7 +333,7 @@ static int create_from(const struct args *args, const struct kits *kits, struct 
 	    (result = store_with_workspace(args, sandbox, err)) < 0)
 		return result;
 	if ((result = bring_up(args, kits, sandbox, prepare, context, err)) < 0)
-		manage_remove(sandbox->name, true, &ignored);
+		manage_remove_unfinished(sandbox->name, &ignored);
 	else
 		manage_refresh_ssh();
 	return result;

@@ -4,6 +4,7 @@
 #include "cli/output.h"
 #include "cli/pod_clone.h"
 #include "cli/recipe.h"
+#include "sandbox/lifecycle.h"
 #include "workspace/repo.h"
 #include "workspace/reports.h"
 #include "workspace/unsaved.h"
@@ -74,34 +75,36 @@ static int refuse_removal(const struct sandbox *sandbox, bool has_commits, bool 
 {
 	cleanup_buffer struct buffer ways = { 0 };
 	const char *name = sandbox->name;
+	bool is_in_pod = sandbox->engine.repository != NULL;
 
-	if (has_commits && sandbox->strategy == STRATEGY_CLONE)
+	if (has_commits && (sandbox->strategy == STRATEGY_CLONE || is_in_pod))
 		buffer_printf(&ways, "git fetch sandbox-%s gets its branches; ", name);
 	if (has_files)
-		buffer_printf(&ways, "sbx apply %s gets its files; ", name);
+		buffer_printf(&ways, "sbx %s %s%s gets its files; ", is_in_pod ? "cp" : "apply",
+			      name, is_in_pod ? ":PATH ." : "");
 	return error_remedy(
 		err, error_set(err, ENOTEMPTY, "'%s' has work that is not on the host", name),
 		"%s--force saves commits under refs/sandboxes/%s, and drops the rest",
 		buffer_string(&ways), name);
 }
 
-int work_check(const struct sandbox *sandbox, struct error *err)
+static int check(const struct sandbox *sandbox, struct error *err)
 {
 	cleanup_strlist struct strlist commits = { 0 };
 	cleanup_strlist struct strlist files = { 0 };
 	int result;
 
-	if (sandbox->engine.repository != NULL)
-		return pod_clone_check(sandbox, err);
-	if (sandbox->strategy == STRATEGY_NONE)
-		return 0;
-	if ((result = unsaved_find_commits(sandbox, &commits, err)) < 0 ||
-	    (result = unsaved_find_files(sandbox, &files, err)) < 0)
-		return error_remedy(
-			err,
-			error_prefix(err, result, "cannot tell what removing '%s' would lose",
-				     sandbox->name),
-			"--force removes it, and keeps its workspace in %s", sandbox->copy_dir);
+	if ((result = unsaved_find_commits(sandbox, pod_clone_git, &commits, err)) < 0 ||
+	    (result = unsaved_find_files(sandbox, pod_clone_git, &files, err)) < 0) {
+		error_prefix(err, result, "cannot tell what removing '%s' would lose",
+			     sandbox->name);
+		if (sandbox->copy_dir == NULL)
+			return error_remedy(err, result,
+					    "--force removes it, even if it can save nothing");
+		return error_remedy(err, result,
+				    "--force removes it, and keeps its workspace in %s",
+				    sandbox->copy_dir);
+	}
 	if (commits.count + files.count == 0)
 		return 0;
 	output_note("Removing '%s' would lose:", sandbox->name);
@@ -110,21 +113,84 @@ int work_check(const struct sandbox *sandbox, struct error *err)
 	return refuse_removal(sandbox, commits.count > 0, files.count > 0, err);
 }
 
-static int save(const struct sandbox *sandbox, bool force, struct error *err)
+int work_check(const struct sandbox *sandbox, struct error *err)
+{
+	bool is_in_pod = sandbox->engine.repository != NULL;
+	bool starts_pod = is_in_pod && sandbox_is_stopped(sandbox->name);
+	int result = is_in_pod || sandbox->strategy != STRATEGY_NONE ? check(sandbox, err) : 0;
+	struct error ignored;
+
+	if (starts_pod)
+		sandbox_stop(sandbox->name, false, &ignored);
+	return result;
+}
+
+static int save_commits(const struct sandbox *sandbox, struct error *err)
 {
 	cleanup_strlist struct strlist refs = { 0 };
-	cleanup_strlist struct strlist dropped = { 0 };
-	int result = unsaved_keep_commits(sandbox, &refs, err);
+	int result = unsaved_keep_commits(sandbox, pod_clone_git, &refs, err);
 
 	if (refs.count > 0)
 		output_note("Saved the commits of '%s' as:", sandbox->name);
 	work_list(&refs);
-	if (result == 0 && force && !sandbox->temporary)
-		result = unsaved_find_files(sandbox, &dropped, err);
+	return result;
+}
+
+static int list_dropped(const struct sandbox *sandbox, bool force, struct error *err)
+{
+	cleanup_strlist struct strlist dropped = { 0 };
+	int result = force && !sandbox->temporary
+			     ? unsaved_find_files(sandbox, pod_clone_git, &dropped, err)
+			     : 0;
+
 	if (result == 0 && dropped.count > 0) {
 		output_note("Dropped with '%s':", sandbox->name);
 		work_list(&dropped);
 	}
+	return result;
+}
+
+void work_remove_remote(const struct sandbox *sandbox)
+{
+	struct error err;
+
+	if (unsaved_remove_remote(sandbox, &err) < 0)
+		output_note("warning: cannot remove the remote sandbox-%s: %s", sandbox->name,
+			    err.message);
+}
+
+static int release_pod(const struct sandbox *sandbox, bool force, struct error *err)
+{
+	const char *name = sandbox->name;
+	int result = force ? 0 : check(sandbox, err);
+
+	if (result < 0)
+		return result;
+	if ((result = save_commits(sandbox, err)) < 0 && (!force || sandbox->temporary))
+		return error_remedy(
+			err,
+			error_prefix(err, result, "'%s' stays, since its commits were not saved",
+				     name),
+			"sbx rm --force %s removes it, even if it can save nothing", name);
+	if (result < 0)
+		output_note(
+			"warning: nothing was saved from '%s', so its unfetched commits, stashes "
+			"and uncommitted changes go with it: %s",
+			name, err->message);
+	else if (list_dropped(sandbox, force, err) < 0)
+		output_note("warning: cannot list the uncommitted changes that go with '%s': %s",
+			    name, err->message);
+	return result < 0;
+}
+
+int work_release_pod(const struct sandbox *sandbox, bool force, struct error *err)
+{
+	bool starts_pod = sandbox_is_stopped(sandbox->name);
+	int result = release_pod(sandbox, force, err);
+	struct error ignored;
+
+	if (starts_pod && result < 0)
+		sandbox_stop(sandbox->name, false, &ignored);
 	return result;
 }
 
@@ -136,14 +202,12 @@ int work_release(const struct sandbox *sandbox, bool force, struct error *err)
 
 	if (result < 0 || sandbox->strategy == STRATEGY_NONE || is_throw_away)
 		return result;
-	must_stay = save(sandbox, force, err) < 0;
+	must_stay = save_commits(sandbox, err) < 0 || list_dropped(sandbox, force, err) < 0;
 	if (must_stay)
 		output_note(
 			"warning: the workspace of '%s' stays in %s, since it may hold work: %s",
 			sandbox->name, sandbox->copy_dir, err->message);
-	if (unsaved_remove_remote(sandbox, err) < 0)
-		output_note("warning: cannot remove the remote sandbox-%s: %s", sandbox->name,
-			    err->message);
+	work_remove_remote(sandbox);
 	return must_stay;
 }
 

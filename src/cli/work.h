@@ -20,6 +20,13 @@ int work_check(const struct sandbox *sandbox, struct error *err);
  * and removes the remote. Returns 1 if the workspace has to stay, since that failed.
  */
 int work_release(const struct sandbox *sandbox, bool force, struct error *err);
+/*
+ * The same for a pod's clone, which can be asked only while it runs. The remote stays. Returns 1 if
+ * nothing could be saved and `force` lets it go all the same, which it never does for `run --rm`.
+ */
+int work_release_pod(const struct sandbox *sandbox, bool force, struct error *err);
+/* With what was fetched from it. */
+void work_remove_remote(const struct sandbox *sandbox);
 
 /* Warns of what the guard of git has undone. */
 void work_show_reports(const char *name);

@@ -73,10 +73,29 @@ static void drain(struct pollfd *stream, struct buffer *text, size_t limit)
 	buffer_commit(text, count > 0 && text->size <= limit ? (size_t)count : 0);
 }
 
-static int await_end(const struct git *git, int output, int errors, struct buffer *said,
-		     struct error *err)
+/* Writes what fits, and closes the stream after the last of it. */
+static void feed(struct pollfd *stream, int *fd, const struct buffer *input, size_t *sent)
 {
-	struct pollfd streams[] = { { output, POLLIN, 0 }, { errors, POLLIN, 0 } };
+	size_t size = input != NULL ? input->size : 0;
+	ssize_t count = 0;
+
+	if (stream->revents == 0)
+		return;
+	if (*sent < size && (count = write(*fd, input->data + *sent, size - *sent)) > 0)
+		*sent += (size_t)count;
+	if (*sent == size || (count < 0 && errno != EAGAIN))
+		close_fd(fd);
+	stream->fd = *fd;
+}
+
+int git_exchange(const struct git *git, int *input, int output, int errors, struct buffer *said,
+		 struct error *err)
+{
+	struct pollfd streams[] = { { output, POLLIN, 0 },
+				    { errors, POLLIN, 0 },
+				    { *input, POLLOUT, 0 } };
+	cleanup_buffer struct buffer piece = { 0 };
+	size_t sent = 0;
 	int64_t began = clock_ms();
 
 	while (streams[0].fd >= 0 || streams[1].fd >= 0) {
@@ -91,8 +110,11 @@ static int await_end(const struct git *git, int output, int errors, struct buffe
 			progress_report("%s: %d s", git->job, (int)(elapsed / 1000));
 		if (poll(streams, ARRAY_SIZE(streams), TICK_MS) <= 0)
 			continue;
-		if (git->output != NULL)
-			drain(&streams[0], git->output, MAX_OUTPUT);
+		feed(&streams[2], input, git->input, &sent);
+		drain(&streams[0], git->output != NULL ? git->output : &piece, MAX_OUTPUT);
+		if (piece.size > 0 && fd_write_all(git->output_fd, piece.data, piece.size) < 0)
+			return error_errno(err, "cannot store git's output");
+		buffer_clear(&piece);
 		drain(&streams[1], said, MAX_ERRORS);
 		if (git->output != NULL && git->output->size > MAX_OUTPUT)
 			return error_set(err, EFBIG, "git printed more than %zu MiB",
@@ -110,7 +132,7 @@ static int open_input(const struct buffer *input)
 	return take_fd(&fd);
 }
 
-static int failure(int status, struct buffer *said, struct error *err)
+int git_failure(int status, struct buffer *said, struct error *err)
 {
 	while (said->size > 0 && said->data[said->size - 1] == '\n')
 		said->data[--said->size] = '\0';
@@ -141,14 +163,15 @@ static int run(const struct git *git, const struct invocation *launcher, struct 
 	close_fd(&output[1]);
 	close_fd(&errors[1]);
 	if (result == 0) {
-		if ((result = await_end(git, output[0], errors[0], &said, err)) < 0)
+		if ((result = git_exchange(git, &(int){ -1 }, output[0], errors[0], &said, err)) <
+		    0)
 			kill(pid, SIGTERM);
 		status = process_wait(pid);
 	}
 	close_fd(&output[0]);
 	close_fd(&errors[0]);
 	progress_end();
-	return result < 0 || status == 0 ? result : failure(status, &said, err);
+	return result < 0 || status == 0 ? result : git_failure(status, &said, err);
 }
 
 int git_run(struct git *git, struct error *err, const char *verb, ...)

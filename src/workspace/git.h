@@ -30,6 +30,15 @@ void git_show(struct git *git, const char *how, const char *source, const char *
 /* The arguments end with NULL. ENOTSUP is for a kind of repository that cannot be cloned. */
 int git_run(struct git *git, struct error *err, const char *verb, ...) __attribute__((sentinel));
 
+/*
+ * For a run that was started elsewhere: serves its pipes until the output ends or time is up.
+ * `input` must not block, and is closed once all is sent. `said` gets the start of its errors.
+ */
+int git_exchange(const struct git *git, int *input, int output, int errors, struct buffer *said,
+		 struct error *err);
+/* The error for a status other than 0. */
+int git_failure(int status, struct buffer *said, struct error *err);
+
 /* How the host's git reaches this instance's clones, for a shell. Allocated. */
 char *git_remote_command(void);
 /* Adds the items of a list whose separator is NUL. */

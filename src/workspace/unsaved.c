@@ -22,13 +22,39 @@ static struct git on_host(const struct origin *origin, const char *how, const st
 	return git;
 }
 
-static int ask_sandbox(const struct sandbox *sandbox, const char *verb, struct buffer *output,
-		       struct error *err)
+static bool is_in_pod(const struct sandbox *sandbox)
+{
+	return sandbox->engine.repository != NULL;
+}
+
+static bool has_remote(const struct sandbox *sandbox)
+{
+	return sandbox->strategy == STRATEGY_CLONE || is_in_pod(sandbox);
+}
+
+static int load_origin(const struct sandbox *sandbox, struct origin *origin, struct error *err)
+{
+	if (!is_in_pod(sandbox))
+		return private_load_origin(sandbox, origin, err);
+	origin->git_dir = xstrdup(sandbox->engine.repository);
+	return 0;
+}
+
+static int run_in_sandbox(const struct sandbox *sandbox, pod_git *in_pod, struct git *git,
+			  const char *verb, struct error *err)
+{
+	if (is_in_pod(sandbox))
+		return in_pod(sandbox, git, verb, err);
+	private_show(sandbox, git, false);
+	return git_run(git, err, verb, sandbox->workspaces[0].target, NULL);
+}
+
+static int ask_sandbox(const struct sandbox *sandbox, pod_git *in_pod, const char *verb,
+		       struct buffer *output, struct error *err)
 {
 	struct git git = { .output = output, .timeout_ms = GIT_QUERY_TIMEOUT_MS };
 
-	private_show(sandbox, &git, false);
-	return git_run(&git, err, verb, sandbox->workspaces[0].target, NULL);
+	return run_in_sandbox(sandbox, in_pod, &git, verb, err);
 }
 
 /* For cow: what the sandbox has written in the git directory, if anything. Allocated. */
@@ -64,29 +90,29 @@ static int check_tips(const struct buffer *tips, struct error *err)
 }
 
 /* Gives lines of "missing" or "fetched", a commit and its name. */
-static int classify(const struct sandbox *sandbox, struct origin *origin, struct buffer *states,
-		    struct error *err)
+static int classify(const struct sandbox *sandbox, pod_git *in_pod, struct origin *origin,
+		    struct buffer *states, struct error *err)
 {
 	cleanup_buffer struct buffer tips = { 0 };
 	struct git git;
-	int result = private_load_origin(sandbox, origin, err);
+	int result = load_origin(sandbox, origin, err);
 
-	if (result < 0 || !may_have_commits(sandbox, origin) ||
-	    (result = ask_sandbox(sandbox, "tips", &tips, err)) < 0 ||
-	    (result = check_tips(&tips, err)) < 0 ||
-	    (tips.size == 0 && sandbox->strategy != STRATEGY_CLONE) ||
+	if (result < 0 || !(is_in_pod(sandbox) || may_have_commits(sandbox, origin)) ||
+	    (result = ask_sandbox(sandbox, in_pod, "tips", &tips, err)) < 0 ||
+	    (result = check_tips(&tips, err)) < 0 || (tips.size == 0 && !has_remote(sandbox)) ||
 	    (tips.size == 0 && access(origin->git_dir, F_OK) < 0))
 		return result;
 	git = on_host(origin, "ro", &tips, states);
 	return git_run(&git, err, "classify", origin->git_dir, sandbox->name, NULL);
 }
 
-int unsaved_find_commits(const struct sandbox *sandbox, struct strlist *lines, struct error *err)
+int unsaved_find_commits(const struct sandbox *sandbox, pod_git *in_pod, struct strlist *lines,
+			 struct error *err)
 {
 	cleanup_origin struct origin origin = { 0 };
 	cleanup_buffer struct buffer states = { 0 };
 	cleanup_strlist struct strlist each = { 0 };
-	int result = classify(sandbox, &origin, &states, err);
+	int result = classify(sandbox, in_pod, &origin, &states, err);
 
 	strlist_split(&each, buffer_string(&states), "\n");
 	strlist_foreach(line, &each) {
@@ -141,7 +167,46 @@ static int find_in_upper_git_dir(const struct sandbox *sandbox, struct strlist *
 	return access(upper, F_OK) < 0 ? 0 : walk(AT_FDCWD, upper, &walker, err);
 }
 
-int unsaved_find_files(const struct sandbox *sandbox, struct strlist *lines, struct error *err)
+/* Of the paths that the verb `uncommitted` gives, those that are no file of the workspace. */
+static void add_fileless(const struct strlist *dirty, struct strlist *lines)
+{
+	strlist_foreach(path, dirty)
+		if ((*path)[0] == '/')
+			strlist_take(lines, xprintf("a worktree that may have changes: %s", *path));
+		else if (text_after(*path, "./") != NULL)
+			strlist_take(lines, xprintf("staged, and in no file: %s", *path + 2));
+}
+
+static void add_repositories(const struct strlist *paths, struct strlist *lines)
+{
+	strlist_foreach(path, paths)
+		strlist_take(lines, xprintf("a repository of its own: %s", *path));
+}
+
+/* We cannot see a pod's files, so its git's word is all that there is. */
+static int find_in_pod(const struct sandbox *sandbox, pod_git *in_pod, struct strlist *lines,
+		       struct error *err)
+{
+	cleanup_buffer struct buffer listing = { 0 };
+	cleanup_buffer struct buffer nested = { 0 };
+	cleanup_strlist struct strlist dirty = { 0 };
+	cleanup_strlist struct strlist submodules = { 0 };
+	int result;
+
+	if ((result = ask_sandbox(sandbox, in_pod, "uncommitted", &listing, err)) < 0 ||
+	    (result = ask_sandbox(sandbox, in_pod, "submodules", &nested, err)) < 0)
+		return result;
+	git_split(&listing, &dirty);
+	git_split(&nested, &submodules);
+	strlist_foreach(path, &dirty)
+		if ((*path)[0] != '/' && text_after(*path, "./") == NULL)
+			strlist_take(lines, xprintf("uncommitted: %s", *path));
+	add_repositories(&submodules, lines);
+	add_fileless(&dirty, lines);
+	return 0;
+}
+
+static int find_on_host(const struct sandbox *sandbox, struct strlist *lines, struct error *err)
 {
 	cleanup_changes struct changes changes = CHANGES_NONE;
 	cleanup_buffer struct buffer listing = { 0 };
@@ -154,7 +219,7 @@ int unsaved_find_files(const struct sandbox *sandbox, struct strlist *lines, str
 		return result;
 	/* What is committed is guarded as a commit. Under cow, ignored files count too. */
 	has_status = private_is_checkout(sandbox) &&
-		     ask_sandbox(sandbox, "uncommitted", &listing, &ignored) == 0;
+		     ask_sandbox(sandbox, NULL, "uncommitted", &listing, &ignored) == 0;
 	git_split(&listing, &dirty);
 	strlist_sort(&dirty);
 	changes_foreach(change, &changes)
@@ -162,34 +227,37 @@ int unsaved_find_files(const struct sandbox *sandbox, struct strlist *lines, str
 			strlist_take(lines,
 				     xprintf("%s, %s: %s", has_status ? "uncommitted" : "unapplied",
 					     changes_kind(change), change->path));
-	strlist_foreach(path, &changes.repositories)
-		strlist_take(lines, xprintf("a repository of its own: %s", *path));
+	add_repositories(&changes.repositories, lines);
 	strlist_foreach(path, &changes.built)
 		strlist_take(lines, xprintf("a new build folder: %s", *path));
-	strlist_foreach(path, &dirty)
-		if ((*path)[0] == '/')
-			strlist_take(lines, xprintf("a worktree that may have changes: %s", *path));
-		else if (text_after(*path, "./") != NULL)
-			strlist_take(lines, xprintf("staged, and in no file: %s", *path + 2));
+	add_fileless(&dirty, lines);
 	return sandbox->strategy == STRATEGY_COW ? find_in_upper_git_dir(sandbox, lines, err) : 0;
 }
 
+int unsaved_find_files(const struct sandbox *sandbox, pod_git *in_pod, struct strlist *lines,
+		       struct error *err)
+{
+	return is_in_pod(sandbox) ? find_in_pod(sandbox, in_pod, lines, err)
+				  : find_on_host(sandbox, lines, err);
+}
+
 /* The pack passes through a file, so that no git sees both repositories. */
-static int transfer(const struct sandbox *sandbox, const struct origin *origin,
+static int transfer(const struct sandbox *sandbox, pod_git *in_pod, const struct origin *origin,
 		    struct buffer *revisions, struct error *err)
 {
-	cleanup_close int pack = open(sandbox->copy_dir, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+	cleanup_free char *dir =
+		is_in_pod(sandbox) ? sandbox_path(sandbox->name, "") : xstrdup(sandbox->copy_dir);
+	cleanup_close int pack = open(dir, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
 	struct git git;
 	int result;
 
 	if (pack < 0)
-		return error_errno(err, "cannot write in %s", sandbox->copy_dir);
+		return error_errno(err, "cannot write in %s", dir);
 	git = on_host(origin, "ro", NULL, revisions);
 	if ((result = git_run(&git, err, "known", origin->git_dir, NULL)) < 0)
 		return result;
 	git = (struct git){ .input = revisions, .output_fd = pack, .timeout_ms = git.timeout_ms };
-	private_show(sandbox, &git, false);
-	if ((result = git_run(&git, err, "pack", sandbox->workspaces[0].target, NULL)) < 0)
+	if ((result = run_in_sandbox(sandbox, in_pod, &git, "pack", err)) < 0)
 		return result;
 	lseek(pack, 0, SEEK_SET);
 	git = on_host(origin, "rw", NULL, NULL);
@@ -197,14 +265,15 @@ static int transfer(const struct sandbox *sandbox, const struct origin *origin,
 	return git_run(&git, err, "unpack", origin->git_dir, NULL);
 }
 
-int unsaved_keep_commits(const struct sandbox *sandbox, struct strlist *refs, struct error *err)
+int unsaved_keep_commits(const struct sandbox *sandbox, pod_git *in_pod, struct strlist *refs,
+			 struct error *err)
 {
 	cleanup_origin struct origin origin = { 0 };
 	cleanup_buffer struct buffer states = { 0 };
 	cleanup_buffer struct buffer revisions = { 0 };
 	cleanup_buffer struct buffer kept = { 0 };
 	cleanup_strlist struct strlist lines = { 0 };
-	int result = classify(sandbox, &origin, &states, err);
+	int result = classify(sandbox, in_pod, &origin, &states, err);
 	struct git git;
 
 	if (result < 0 || states.size == 0)
@@ -216,7 +285,8 @@ int unsaved_keep_commits(const struct sandbox *sandbox, struct strlist *refs, st
 		if (tip != NULL)
 			buffer_printf(&revisions, "%.*s\n", (int)strspn(tip, HEX), tip);
 	}
-	if (revisions.size > 0 && (result = transfer(sandbox, &origin, &revisions, err)) < 0)
+	if (revisions.size > 0 &&
+	    (result = transfer(sandbox, in_pod, &origin, &revisions, err)) < 0)
 		return result;
 	git = on_host(&origin, "rw", &states, &kept);
 	result = git_run(&git, err, "keep", origin.git_dir, sandbox->name, NULL);
@@ -230,10 +300,9 @@ int unsaved_remove_remote(const struct sandbox *sandbox, struct error *err)
 	struct git git;
 	int result;
 
-	if (sandbox->strategy != STRATEGY_CLONE)
+	if (!has_remote(sandbox))
 		return 0;
-	if ((result = private_load_origin(sandbox, &origin, err)) < 0 ||
-	    access(origin.git_dir, F_OK) < 0)
+	if ((result = load_origin(sandbox, &origin, err)) < 0 || access(origin.git_dir, F_OK) < 0)
 		return result;
 	git = on_host(&origin, "rw", NULL, NULL);
 	return git_run(&git, err, "remove_remote", origin.git_dir, sandbox->name, NULL);

@@ -186,8 +186,58 @@ def test_what_cannot_work_is_refused(site, words, said):
     assert said in refusal(site, *words)
 
 
-def test_a_one_off_run_cannot_have_a_clone(site):
-    assert "--rm would lose the commits" in site.fails("--cloud", "run", "--rm", "--clone")
+def saved(site):
+    listed = ["git", "for-each-ref", "--format=%(refname:lstrip=2) %(subject)", "refs/sandboxes"]
+    return site.run(listed).stdout.splitlines()
+
+
+@pytest.fixture
+def repository(site):
+    (site.project / "tracked").write_text("one\n")
+    for words in (["init", "-b", "main"], ["add", "."], ["commit", "-m", "First"]):
+        site.run([*GIT, *words])
+    site.sbx("settings", "set", "cloud.image", "localhost/tools")
+    return site
+
+
+def test_removal_lists_a_clones_work_and_force_saves_it(repository):
+    site, git = repository, " ".join(GIT)
+    site.sbx("--cloud", "create", "--name", "demo", "--clone", "shell", ".")
+    site.inside(
+        f"git init -q inner && {git} -C inner commit -q --allow-empty -m Inner && git add inner && "
+        f"{git} commit -qm Second && echo two >tracked && {git} stash -qm Aside && "
+        "touch new && echo mine >/tmp/status"
+    )
+    # More than a pipe holds, as the list of what the host has.
+    commit = "commit refs/heads/long\ncommitter A <a@example.test> 0 +0000\ndata 0\n"
+    site.run(["git", "fast-import"], input=commit * 9000)
+    said = site.fails("rm", "demo")
+    for lost in ("commits on main", "stash@{0}", "uncommitted: new", "of its own: inner"):
+        assert lost in said
+    assert site.inside("cat /tmp/status") == "mine\n" and saved(site) == []
+    said = site.sbx("rm", "--force", "demo").stderr
+    assert "refs/sandboxes/demo/main" in said and "uncommitted: new" in said
+    assert saved(site) == ["demo/main Second", "demo/stash-0 On main: Aside"]
+    assert site.run(["git", "show", "sandboxes/demo/stash-0:tracked"]).stdout == "two\n"
+
+
+def test_a_one_off_run_saves_its_commits_or_stays(repository):
+    site = repository
+    run = ["--cloud", "run", "--rm", "--clone", "--name", "demo", "shell", "--", "sh", "-c"]
+    site.sbx(*run, f"{' '.join(GIT)} commit -q --allow-empty -m Second")
+    assert saved(site) == ["demo/main Second"] and site.json("ls") == []
+    assert "its commits were not saved" in site.fails(*run, "echo [ >.git/config")
+    assert "nothing was saved from 'demo'" in site.sbx("rm", "--force", "demo").stderr
+
+
+def test_a_stuck_git_does_not_hang_removal(repository):
+    site = repository
+    site.sbx("--cloud", "create", "--name", "demo", "--clone", "shell", ".")
+    site.inside("rm .git/config && mkfifo .git/config")
+    removal = site.start([site.program, "rm", "--force", "demo"])
+    assert removal.wait(60 + TIMEOUT) == 0 and site.json("ls") == []
+    said = removal.stderr.read()
+    assert b"nothing was saved from 'demo'" in said and b"did not finish within 60 s" in said
 
 
 def test_a_clone_goes_there_and_work_comes_back(site):
@@ -203,16 +253,16 @@ def test_a_clone_goes_there_and_work_comes_back(site):
     assert site.sbx(*run, "cat tracked", cwd=site.project / "sub").stdout == "two\n"
     site.sbx("stop", "shell-sub")
     site.sbx("prune", "--force")
-    assert "commits that are not on the host" in site.fails("rm", "shell-sub")
+    assert "unfetched commits on main" in site.fails("rm", "shell-sub")
     site.run(["git", "fetch", "sandbox-shell-sub"])
     assert "--force" in (said := site.fails("rm", "shell-sub")) and "shell-sub' has" not in said
     site.inside("touch new", "shell-sub")
-    assert "has uncommitted changes" in site.fails("rm", "shell-sub")
+    assert "uncommitted: sub/new" in site.fails("rm", "shell-sub")
     site.run(["git", "push", "sandbox-shell-sub", "main:from-host"])
     assert "from-host" in site.inside("git branch", "shell-sub")
     site.sbx("rm", "-f", "shell-sub")
     assert site.run(["git", "remote"]).stdout == ""
-    assert site.run(["git", "show", "sandbox-shell-sub/main:sub/tracked"]).stdout == "two\n"
+    assert site.run(["git", "show", "sandboxes/shell-sub/main:sub/tracked"]).stdout == "two\n"
 
 
 def test_a_secret_is_added_on_this_machine(wired):
@@ -257,6 +307,6 @@ def test_an_environment_runs_in_the_cluster(site):
     site.inside("git worktree add -q --detach ~/linked && touch ~/linked/new")
     removal = site.start([site.program, "--cloud", "env", "rm"], stdin=(ends := pty.openpty())[1])
     os.write(ends[0], b"y\n")
-    assert b"has uncommitted changes" in removal.stderr.read() and removal.wait() == 1
+    assert b"a worktree that may have changes" in removal.stderr.read() and removal.wait() == 1
     site.sbx("--cloud", "env", "rm", "--force")
     wait_until(lambda: not objects(site), "the cluster to be empty")
