@@ -144,6 +144,16 @@ int attach_wait(struct wire *init, int timeout_ms, struct error *err)
 	return process_exit_code((int)message_number(&message, INIT_FIELD_STATUS));
 }
 
+/* A trunk that ends while a background job still writes says so, after the exit status. */
+static int check_output_whole(struct wire *init, struct error *err)
+{
+	cleanup_message struct message message = { 0 };
+
+	return wire_wait(init, &message, 0) == 0 && message.type == MESSAGE_FAILED
+		       ? message_to_error(&message, err)
+		       : 0;
+}
+
 static int relay_streams(struct attachment *attachment, struct streams *streams, bool pass_input,
 			 const sigset_t *taken, struct error *err)
 {
@@ -182,7 +192,7 @@ static int relay_streams(struct attachment *attachment, struct streams *streams,
 	if (attachment->output.write_result < 0 && attachment->output.write_result != -EPIPE)
 		return error_set(err, EIO, "cannot write the output: %s",
 				 strerror(-attachment->output.write_result));
-	return status;
+	return status >= 0 && check_output_whole(&attachment->init, err) < 0 ? -ECONNRESET : status;
 }
 
 static void describe_terminal(struct attachment *attachment, struct spawn_request *spawn,

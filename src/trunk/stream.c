@@ -332,6 +332,13 @@ void streams_drain(struct drain *drain)
 	release(drain);
 }
 
+void streams_each_unfinished(void (*visit)(uint64_t owner, int fd))
+{
+	for (struct stream *stream = streams; stream != NULL; stream = stream->hh.next)
+		if (stream->owner != 0 && (stream->flags & STREAM_WRITE))
+			visit(stream->owner, stream->source.fd);
+}
+
 size_t streams_count(void)
 {
 	return HASH_COUNT(streams);

@@ -30,6 +30,9 @@ void stream_receive(const struct frame *frame, const char *body);
 /* `done` is called once, perhaps at once. */
 void streams_drain(struct drain *drain);
 
+/* Visits each stream of a process or forward whose local reader has not had all of it. */
+void streams_each_unfinished(void (*visit)(uint64_t owner, int fd));
+
 size_t streams_count(void);
 size_t streams_count_sized(void);
 /* Call it after every turn. */

@@ -125,7 +125,7 @@ def test_a_silent_stream_is_given_up(site):
 @pytest.mark.parametrize("kill", [kill_stream, kill_pod, kill_apiserver])
 def test_a_broken_transfer_never_succeeds(site, kill):
     engine.create(site, "demo")
-    site.inside("truncate -s 50G /tmp/endless")
+    site.inside("truncate -s 50G /tmp/endless; mkdir /tmp/up")
     # This one has exited by the time of the kill, and most of its output is still on the way.
     short = "head -c 4300000 /dev/zero"
     readers = [
@@ -140,16 +140,44 @@ def test_a_broken_transfer_never_succeeds(site, kill):
     with open("/dev/zero") as zeros:
         writer = site.start(site.client("ssh", "demo.sbx", "echo; cat >/dev/null"), stdin=zeros)
     copy = site.start([site.program, "cp", "demo:/tmp/endless", "copy"])
+    with open(endless := site.home / "endless", "wb") as sparse:
+        sparse.truncate(50 << 30)
+    fetched = site.home / "fetched"
+    transfers = [
+        site.start(site.client("scp", "demo.sbx:/tmp/endless", fetched)),
+        site.start([site.program, "cp", endless, "demo:/tmp/up/"]),
+    ]
     for child in (*readers, writer):
         assert child.stdout.read(1)
     wait_until(lambda: any(site.project.iterdir()), "the copy to begin")
+    wait_until(lambda: fetched.exists() and site.inside("ls -A /tmp/up"), "the others to begin")
     kill(site)
+    assert all(child.wait() != 0 for child in transfers)
     for child in readers:
         size = 1 + len(child.stdout.read())
         assert child.wait() != 0 or (size == 4300000 and child.args[-1] == short)
     assert writer.wait() != 0 and copy.wait() != 0
     assert not (site.project / "copy").exists()
     wait_until(lambda: site.ssh("demo.sbx", "true", check=False).returncode == 0, "its return")
+
+
+def test_a_background_jobs_broken_output_is_an_error(site):
+    engine.create(site, "demo")
+    script = "(while kill -0 $$ 2>/dev/null; do sleep 0.1; done; echo; sleep 999) &"
+    readers = [
+        site.start([*argv, script])
+        for argv in (
+            site.client("ssh", "demo.sbx"),
+            site.client("ssh", "demo.fast.sbx"),
+            [site.program, "exec", "demo", "sh", "-c"],
+        )
+    ]
+    assert all(child.stdout.read(1) for child in readers)
+    # The statuses have arrived once a later one has.
+    site.inside("true")
+    kill_stream(site)
+    assert [child.wait(TIMEOUT) != 0 for child in readers] == [True] * 3
+    assert b"dropped before the output ended" in readers[2].stderr.read()
 
 
 def test_a_cluster_that_does_not_enforce_the_policy_is_refused(site):
