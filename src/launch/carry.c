@@ -13,9 +13,11 @@
 #include "config/invocation.h"
 #include "engine/call.h"
 #include "launch/network.h"
+#include "sandbox/egress.h"
 #include "sandbox/lifecycle.h"
 #include "sandbox/protocol.h"
 #include "trunk/trunk.h"
+#include "workspace/reports.h"
 
 #define TICK_MS 1000
 
@@ -30,6 +32,16 @@ static int explain_silence(const char *name, int errors, struct error *err)
 			    "the engine's log of the container may say more");
 }
 
+static void report_taken_port(const char *name)
+{
+	cleanup_free char *text =
+		xprintf("'%s' has no network, since a program in it has the proxy's port, %d; "
+			"end that program, or run: sbx stop %s",
+			name, EGRESS_PORT, name);
+
+	reports_add_text(name, "proxy", text);
+}
+
 static int await_hello(const char *name, int stream, int errors, struct error *err)
 {
 	int64_t deadline = clock_ms() + CALL_TIMEOUT_MS;
@@ -42,12 +54,15 @@ static int await_hello(const char *name, int stream, int errors, struct error *e
 		else if ((got = read(stream, (char *)&hello + size, sizeof(hello) - size)) > 0)
 			size += (size_t)got;
 	}
-	if (size < sizeof(hello) || hello.type != FRAME_HELLO)
+	if (size < sizeof(hello) ||
+	    (hello.type != FRAME_HELLO && hello.type != FRAME_HELLO_PORT_TAKEN))
 		return explain_silence(name, errors, err);
 	if (hello.id != TRUNK_VERSION)
 		return error_remedy(
 			err, error_set(err, EPROTO, "another version of sbx started '%s'", name),
 			"run: sbx stop %s", name);
+	if (hello.type == FRAME_HELLO_PORT_TAKEN)
+		report_taken_port(name);
 	return 0;
 }
 

@@ -20,6 +20,7 @@
 #define INIT_WAIT_MS 15000
 #define PORT_WAIT_MS 1000
 #define RETRY_MS 10
+#define PORT_RETRY_MS 1000
 
 static uint32_t take_stream_ids(size_t count)
 {
@@ -131,9 +132,15 @@ int far_serve(struct error *err)
 	loop_watch(&egress, EPOLLIN);
 	trunk_open(STDIN_FILENO, STDOUT_FILENO, sizeof(struct envelope) + INIT_MAX_REQUEST,
 		   on_frame);
-	trunk_send(FRAME_HELLO, TRUNK_VERSION, NULL, 0);
-	for (;;) {
-		trunk_turn(-1);
+	/* The user needs a way in to end whatever has the port, so we go on without it. */
+	trunk_send(egress.fd >= 0 ? FRAME_HELLO : FRAME_HELLO_PORT_TAKEN, TRUNK_VERSION, NULL, 0);
+	for (int64_t next_try = 0;;) {
+		trunk_turn(egress.fd >= 0 ? -1 : clock_left(next_try));
 		streams_wake();
+		if (egress.fd >= 0 || clock_left(next_try) > 0)
+			continue;
+		egress.fd = address_listen("127.0.0.1", EGRESS_PORT);
+		loop_watch(&egress, EPOLLIN);
+		next_try = clock_ms() + PORT_RETRY_MS;
 	}
 }

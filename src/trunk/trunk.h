@@ -40,6 +40,8 @@ enum frame_type {
 	FRAME_STOP,   /* The sender takes no more. */
 	FRAME_CREDIT, /* A uint32_t: the sender takes that many more bytes. */
 	FRAME_WINDOW, /* A struct winsize. */
+	/* In place of FRAME_HELLO, if another program listens on the proxy's port. */
+	FRAME_HELLO_PORT_TAKEN,
 };
 
 /* The body follows. */

@@ -15,21 +15,25 @@
 #define REPORTS_FILE "reports"
 #define MAX_SHOWN 10
 
-void reports_add(const char *name, const char *format, ...)
+void reports_add_text(const char *name, const char *rule, const char *text)
 {
 	cleanup_free char *path = sandbox_path(name, REPORTS_FILE);
 	cleanup_free char *lower = text_lower(name);
-	cleanup_free char *shown = NULL;
+	cleanup_free char *shown = text_printable(text);
+
+	logfile_append(path, shown);
+	event_refusal(&(struct event_source){ lower, event_new_connection() }, rule, "%s", shown);
+}
+
+void reports_add(const char *name, const char *format, ...)
+{
 	char text[2 * KIB];
 	va_list arguments;
 
 	va_start(arguments, format);
 	vsnprintf(text, sizeof(text), format, arguments);
 	va_end(arguments);
-	shown = text_printable(text);
-	logfile_append(path, shown);
-	event_refusal(&(struct event_source){ lower, event_new_connection() }, "git guard", "%s",
-		      shown);
+	reports_add_text(name, "git guard", text);
 }
 
 /* The lock's size is the mark. */

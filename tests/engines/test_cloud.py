@@ -114,6 +114,23 @@ def test_jobs_outlive_the_stream(site):
     os.kill(stopped, signal.SIGKILL)
 
 
+def test_a_taken_proxy_port_is_reported_and_taken_back(site):
+    engine.create(site, "demo")
+    listen = "nc -ll -p 65128 -e true & echo $! >/tmp/squatter; wait $!"
+    squat = f"until [ -e /tmp/leave ]; do {listen}; sleep 0.1; done"
+    site.inside(f"({squat}) </dev/null >/dev/null 2>&1 &")
+    kill_stream(site)
+    wait_until(lambda: status(site) == "disconnected", "the trunk's end")
+    held = "netstat -ltn | grep :65128 | grep -v 127.0.0.1 || true"
+    ask = ["kubectl", "exec", pod(site), "--", "sh", "-c", held]
+    wait_until(lambda: site.run(ask).stdout, "the port to be taken")
+    leave = "touch /tmp/leave; kill $(cat /tmp/squatter)"
+    said = site.sbx("exec", "demo", "sh", "-c", leave).stderr
+    assert "has no network" in said and "65128" in said
+    fetch = "wget -qO- http://denied.test/ 2>&1 || true"
+    wait_until(lambda: "403" in site.inside(fetch), "the network's return")
+
+
 def test_a_silent_stream_is_given_up(site):
     engine.create(site, "demo")
     client = site.hold()
