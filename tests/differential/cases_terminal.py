@@ -169,7 +169,8 @@ typing("erases_one_byte", "aé\x7f\r\x04".encode(), (0, b"a\xc3\n"), "-iutf8")
 
 @case(9)
 def terminal_interrupts_with_its_own_key(t):
-    terminal = Terminal(t, f"exec perl -le '$SIG{{INT}} = sub {{ exit 9 }}; print; {IDLE}'", "intr ^X")
+    command = f"exec perl -le '$SIG{{INT}} = sub {{ exit 9 }}; print; {IDLE}'"
+    terminal = Terminal(t, command, "intr ^X")
     terminal.read()
     terminal.type(b"\x18")
     return terminal.child.wait(TIMEOUT)
