@@ -8,14 +8,29 @@
 #include "cli/work.h"
 #include "config/dirs.h"
 #include "control/daemon.h"
-#include "env/state.h"
 #include "sandbox/lifecycle.h"
+#include "sandbox/scoped.h"
+
+/* Has the next `env run` tell the agent of its servers again, since its settings may have gone. */
+static int forget_announcements(const char *name, struct error *err)
+{
+	json_auto_t *stored = NULL;
+	int result = scoped_load(name, ENVIRONMENT_STATE_FILE, &stored, err);
+	json_t *announced = json_object_get(stored, "announced"), *server;
+	const char *key;
+
+	json_object_foreach(announced, key, server)
+		json_object_clear(server);
+	return json_object_size(announced) > 0
+		       ? scoped_save(name, ENVIRONMENT_STATE_FILE, stored, err)
+		       : result;
+}
 
 static int reset_root(const char *name, bool force, struct error *err)
 {
 	int result = sandbox_reset_root(name, force, err);
 
-	return result < 0 ? result : env_state_note_reset(name, err);
+	return result < 0 ? result : forget_announcements(name, err);
 }
 
 static int run_reset_root(const struct args *args, struct error *err)

@@ -70,20 +70,6 @@ int env_state_save(const char *name, const struct env_state *state, struct error
 	return scoped_save(name, ENVIRONMENT_STATE_FILE, stored, err);
 }
 
-int env_state_note_reset(const char *name, struct error *err)
-{
-	json_auto_t *stored = NULL;
-	int result = scoped_load(name, ENVIRONMENT_STATE_FILE, &stored, err);
-	json_t *announced = json_object_get(stored, "announced"), *server;
-	const char *key;
-
-	json_object_foreach(announced, key, server)
-		json_object_clear(server);
-	return json_object_size(announced) > 0
-		       ? scoped_save(name, ENVIRONMENT_STATE_FILE, stored, err)
-		       : result;
-}
-
 void env_state_free(struct env_state *state)
 {
 	sandbox_free(&state->sandbox);

@@ -26,8 +26,6 @@ int env_state_load(const struct environment *environment, struct env_state *stat
 int env_state_save(const char *name, const struct env_state *state, struct error *err);
 void env_state_free(struct env_state *state);
 
-/* Has the next `env run` tell the agent of its servers again, since its settings may have gone. */
-int env_state_note_reset(const char *name, struct error *err);
 /* Marks a sandbox's record as this environment's. */
 void env_state_claim(const struct environment *environment, struct sandbox *sandbox);
 /* Keeps other `env` commands from changing that sandbox while the returned descriptor is open. */

@@ -1,8 +1,8 @@
 /* A connection from outside, and what it holds in the sandbox. */
 #pragma once
 
+#include "base/loop.h"
 #include "base/wire.h"
-#include "init/loop.h"
 
 struct client;
 struct resource;

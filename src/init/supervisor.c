@@ -9,9 +9,9 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "base/loop.h"
 #include "init/cgroupns.h"
 #include "init/chmod.h"
-#include "init/loop.h"
 
 static struct source listener;
 

@@ -2,8 +2,8 @@
 
 #include <uthash.h>
 
+#include "base/loop.h"
 #include "base/wire.h"
-#include "init/loop.h"
 
 struct channel {
 	struct source source;

@@ -8,9 +8,9 @@
 #include <unistd.h>
 
 #include "base/address.h"
+#include "base/loop.h"
 #include "base/process.h"
 #include "base/socket.h"
-#include "init/loop.h"
 #include "sandbox/egress.h"
 #include "sandbox/guest.h"
 #include "sandbox/protocol.h"

@@ -11,9 +11,9 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/loop.h"
 #include "base/process.h"
 #include "base/socket.h"
-#include "init/loop.h"
 #include "sandbox/protocol.h"
 #include "trunk/channel.h"
 

@@ -9,8 +9,8 @@
 #include <utlist.h>
 
 #include "base/file.h"
+#include "base/loop.h"
 #include "base/pipe.h"
-#include "init/loop.h"
 
 /* Every stream has the first window. Busy ones grow to the largest, while the budget lasts. */
 #define FIRST_WINDOW (128 * KIB)

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/buffer.h"
-#include "init/loop.h"
+#include "base/loop.h"
 
 #define READ_SIZE (256 * KIB)
 #define FULL (256 * KIB)

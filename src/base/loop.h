@@ -1,4 +1,4 @@
-/* Init's event loop. It is its own, since init is static and must stay small. */
+/* The event loop of init and the trunk. Not libuv, since init is static and must stay small. */
 #pragma once
 
 #include <sys/epoll.h>

@@ -1,4 +1,4 @@
-#include "cli/env.h"
+#include "env/commands.h"
 
 #include <stdio.h>
 #include <unistd.h>

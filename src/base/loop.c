@@ -1,4 +1,4 @@
-#include "init/loop.h"
+#include "base/loop.h"
 
 static int epoll_fd = -1;
 

@@ -4,9 +4,9 @@
 
 #include "base/file.h"
 #include "base/tree.h"
-#include "cli/env.h"
 #include "cli/host_path.h"
 #include "cli/output.h"
+#include "env/commands.h"
 #include "spec/writer.h"
 
 static const char starter[] =
