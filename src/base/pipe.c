@@ -9,7 +9,8 @@ static atomic_size_t in_use;
 
 bool pipe_grow(int fd, size_t size, size_t *taken)
 {
-	if (atomic_fetch_add(&in_use, size) + size > BUDGET || fcntl(fd, F_SETPIPE_SZ, (int)size) < 0) {
+	if (atomic_fetch_add(&in_use, size) + size > BUDGET ||
+	    fcntl(fd, F_SETPIPE_SZ, (int)size) < 0) {
 		in_use -= size;
 		return false;
 	}

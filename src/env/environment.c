@@ -76,8 +76,9 @@ static int read_layer(const char *path, json_t *layers, struct error *err)
 	if (result < 0)
 		return result;
 	/* These are a place for anchors. */
-	json_object_foreach_safe(layer, next, key, value) if (text_after(key, "x-") != NULL)
-		json_object_del(layer, key);
+	json_object_foreach_safe(layer, next, key, value)
+		if (text_after(key, "x-") != NULL)
+			json_object_del(layer, key);
 	json_array_append(layers, layer);
 	return spec_check_shape(layer, env_format, err);
 }

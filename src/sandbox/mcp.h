@@ -11,7 +11,7 @@
 #define MCP_SOCKET "/run/sbx/mcp.sock"
 
 /*
- * In the sandbox's directory: {"disabled": BOOL, "servers": {NAME: SERVER}}. A server has its "url",
- * or its "argv" and, as "program", the path that argv[0] resolved to when it was approved.
+ * In the sandbox's directory: {"disabled": BOOL, "servers": {NAME: SERVER}}. A server has its
+ * "url", or its "argv" and, as "program", the path that argv[0] resolved to when it was approved.
  */
 #define MCP_FILE "mcp.json"
