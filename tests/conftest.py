@@ -1,4 +1,5 @@
 import os
+import signal
 import tempfile
 
 import pytest
@@ -11,6 +12,10 @@ from world import World  # noqa: E402
 
 
 def pytest_configure(config):
+    # A background job ignores these, as would all that it starts. A handler is not inherited.
+    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
     if "SBX_TEST_BASES" not in os.environ:
         bases = os.environ["SBX_TEST_BASES"] = tempfile.mkdtemp(prefix="sbx-bases-")
         config.add_cleanup(lambda: remove_tree(bases))
