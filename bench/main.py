@@ -52,7 +52,7 @@ def main() -> None:
                 rows = [each for row in wanted for each in row.run(site, options.rounds)]
                 print(markdown(rows, peers.HEADINGS if group is ssh_rows else NAMES), flush=True)
                 measured += rows
-        write_chart(measured, options.prefix / "out" / "bench.svg")
+            write_chart(measured, options.prefix / "out" / "bench.svg")
         print(shortfalls(measured, peers.HEADINGS))
     finally:
         site.close()
