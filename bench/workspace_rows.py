@@ -97,7 +97,7 @@ ROWS = [
         "ms",
         MAKERS,
         partial(create, LARGE),
-        rounds=2,
+        rounds=3,
         base=GIT_WORKTREE,
         targets={
             (COW, GIT_WORKTREE): 20,
