@@ -23,6 +23,9 @@ static int on_data(ssh_session ssh, ssh_channel ssh_side, void *data, uint32_t s
 	(void)ssh_side;
 	if (size > MAX_HELD)
 		connection_abort(channel->connection, "the client sent more than its window");
+	/* libssh would widen the window for bytes that we took, and nothing may follow a CLOSE. */
+	if (channel->close_sent)
+		return 0;
 	if (channel->has_terminal) {
 		keep_order(channel);
 		connection_note_typing(channel->connection);
@@ -158,6 +161,9 @@ static void send_close(struct channel *channel)
 	if (channel->kind->needs_release)
 		link_send(channel->connection->link,
 			  (struct message){ .type = INIT_RELEASE, .id = channel->id });
+	/* A read widens a small window now. Otherwise late data would, after our CLOSE. */
+	if (!channel->client_eof)
+		ssh_channel_read_timeout(channel->ssh, &(char){ 0 }, 1, 0, 0);
 	/* With output pending, ssh_channel_close() sends an EOF that is still due, and no CLOSE. */
 	ssh_channel_send_eof(channel->ssh);
 	ssh_channel_close(channel->ssh);

@@ -510,3 +510,20 @@ def agent_request_after_exec(t):
     client = t.wire()
     client.start("cat").tell("auth-agent-req@openssh.com").eof().finish()
     return client.run("printenv SSH_AUTH_SOCK")
+
+
+def cross_a_close(t, before):
+    """Wire fails on any message that follows a CLOSE."""
+    client = t.wire()
+    channel = client.start(f"head -c {len(before)}").write(before)
+    channel.close_sent = True  # As if the server's CLOSE were still on its way.
+    channel.wait("close")
+    for _ in range(channel.credit // 16000):
+        client.send(wire.DATA, channel.remote_id, bytes(16000))
+    client.sync()
+    return bytes(channel.out)
+
+
+@case([b"", b"x"])
+def data_that_crosses_a_close_gets_no_answer(t):
+    return [cross_a_close(t, before) for before in (b"", b"x")]
