@@ -10,6 +10,9 @@ from harness import TIMEOUT, read_until
 from . import peer
 from .table import RACY, Like, case, command, noise, numbers, on_the_lane, row
 
+# But for 32 and 33, which are the C library's own, and which what make starts inherits as ignored.
+DEFAULT_SIGNALS = "grep -cE 'SigBlk:.0{16}|SigIgn:.0{7}[01][08]0{7}' /proc/self/status"
+
 # Status.
 
 command("true", "true", repeat=RACY)
@@ -210,11 +213,7 @@ command(
 )
 command("shell_status", None, flags="-T", input=b"exit 9\n", status=9)
 command("nested_login_shell", "bash --login -c bash", b"hi\n", flags="-T", input=b"echo hi\n")
-command(
-    "signals_are_default",
-    "grep -E 'Sig(Ign|Blk)' /proc/self/status",
-    b"SigBlk:\t%016d\nSigIgn:\t%016d\n" % (0, 0),
-)
+command("signals_are_default", DEFAULT_SIGNALS, b"2\n")
 command("no_controlling_terminal", "ps -o tty= -p $$; tty", b"?\nnot a tty\n", status=1)
 command("session_leader", "set -- $(ps -o sid=,pgid= -p $$); test $1:$2 = $$:$$")
 command("umask", "umask; touch file; mkdir dir", b"0022\n")

@@ -6,7 +6,7 @@ import termios
 
 from harness import TIMEOUT, read_until
 
-from .cases_sessions import after_disconnect
+from .cases_sessions import DEFAULT_SIGNALS, after_disconnect
 from .table import RACY, case, command, numbers, on_the_lane, row
 
 FLAGS = "-tt -oLogLevel=QUIET"
@@ -30,7 +30,7 @@ on_pty("ssh_tty", 'test -c "$SSH_TTY" -a "$SSH_TTY" = "$(tty)" -a -O "$SSH_TTY"'
 on_pty("dev_tty", "echo a >/dev/tty; echo b >/dev/stdout; echo c >$SSH_TTY", b"a\r\nb\r\nc\r\n")
 on_pty("foreground_group", "test $(ps -o tpgid= -p $$) = $$")
 on_pty("descriptors", "ls -1 /proc/self/fd", b"0\r\n1\r\n2\r\n3\r\n")
-on_pty("signals_are_default", "grep -cE 'Sig(Ign|Blk):.0{16}' /proc/self/status", b"2\r\n")
+on_pty("signals_are_default", DEFAULT_SIGNALS, b"2\r\n")
 on_pty("command_starts_at_home", "pwd", b"/home/agent\r\n")
 on_pty("default_modes", "stty", b"speed 38400 baud; line = 0;\r\n-brkint -imaxbel\r\n")
 on_pty("input_is_echoed", "read a; echo got $a", b"x\r\ngot x\r\n", input=b"x\n")
