@@ -68,6 +68,16 @@ check-kernel: stage
 check-engines: stage
 	$(srcdir)/setup/check-engines '$(STAGE)'
 
+check-libssh:
+	$(srcdir)/setup/check-libssh
+
+# Debian 12's AppArmor cannot read the profile, so the package also goes into Debian 13.
+check-bare: deb
+	$(srcdir)/setup/check-bare package $(PACKAGE)_$(VERSION)_*.deb
+	SBX_BARE_RELEASE=trixie $(srcdir)/setup/check-bare package $(PACKAGE)_$(VERSION)_*.deb
+	$(srcdir)/setup/check-bare tarball $(distdir).tar.xz
+	$(srcdir)/setup/check-bare clone
+
 deb: dist
 	$(srcdir)/setup/make-deb $(distdir).tar.xz .
 
@@ -86,4 +96,5 @@ dist-hook:
 clean-local:
 	rm -rf stage
 
-.PHONY: stage bench check-clients check-kernel check-engines deb check-release
+.PHONY: stage bench check-clients check-kernel check-engines check-libssh check-bare deb \
+	check-release

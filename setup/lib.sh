@@ -152,6 +152,22 @@ allow_namespaces() {
 	as_root apparmor_parser -r "/etc/apparmor.d/$1"
 }
 
+# stage_suite SOURCE_DIR STAGE: installs what the tests need, and copies them and what they read to a
+# folder /tmp/sbx-check.*, in which sbx is then to be installed.
+stage_suite() {
+	# shellcheck disable=SC2086 # The list is split on purpose.
+	install_packages $BUILD_PACKAGES libcmocka-dev python3-pytest python3-pytest-xdist \
+		python3-pytest-timeout python3-paramiko python3-asyncssh openssh-server bubblewrap git iproute2 \
+		procps rsync tmux putty-tools dropbear-bin curl perl busybox-static skopeo gdb zsh fish jq \
+		libcap2-bin python3-pip openssl python3-jsonschema python3-yaml man-db podman runc
+	# Any build of npm will do, and Debian's may conflict with one that is here.
+	[ -x /usr/bin/npm ] || install_packages npm
+	npm_into "$1/build/mcp" "$1/tests/mcp/package.json" --ignore-scripts
+	cp -R "$1/tests" "$1/docs" "$1/examples" "$1/setup" "$1/README.md" "$2"
+	cp -R "$1/build/mcp/node_modules" "$2/tests/mcp"
+	allow_namespaces sbx-check '/tmp/sbx-check.*/**'
+}
+
 # Runs a command as we are, or if we are root, under an account that exists only for that command.
 as_ordinary_user() (
 	[ "$(id -u)" = 0 ] || exec "$@"
