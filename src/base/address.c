@@ -2,6 +2,9 @@
 
 #include <errno.h>
 #include <netinet/tcp.h>
+#include <poll.h>
+
+#include "base/file.h"
 
 static int new_socket(const char *host, unsigned port, union address *address)
 {
@@ -26,6 +29,22 @@ int address_connect(const char *host, unsigned port)
 		return -1;
 	address_no_delay(fd);
 	return take_fd(&fd);
+}
+
+int address_dial(const char *host, unsigned port, int timeout_ms)
+{
+	cleanup_close int fd = address_connect(host, port);
+	int events, code;
+	socklen_t size = sizeof(code);
+
+	if (fd < 0)
+		return -1;
+	events = fd_wait(fd, POLLOUT, timeout_ms);
+	code = events == 0 ? ETIMEDOUT : 0;
+	if ((events & ~POLLOUT) != 0)
+		getsockopt(fd, SOL_SOCKET, SO_ERROR, &code, &size);
+	errno = code;
+	return code == 0 ? take_fd(&fd) : -1;
 }
 
 int address_listen(const char *host, unsigned port)

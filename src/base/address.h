@@ -19,6 +19,8 @@ struct endpoint {
 /* Each returns a non-blocking TCP socket, or -1 and errno. A connection may still be under way. */
 int address_connect(const char *host, unsigned port);
 int address_listen(const char *host, unsigned port);
+/* Connects, and waits until that is done. ETIMEDOUT after `timeout_ms`. */
+int address_dial(const char *host, unsigned port, int timeout_ms);
 
 /* Both are empty for a socket that is not TCP. */
 struct endpoint address_local(int fd);

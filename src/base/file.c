@@ -134,6 +134,25 @@ int file_list(const char *path, struct strlist *names, struct error *err)
 	return 0;
 }
 
+char *file_identity(int dir, const char *path)
+{
+	struct statx status = { 0 };
+
+	if (statx(dir, path, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH, STATX_INO | STATX_BTIME,
+		  &status) < 0)
+		return NULL;
+	return xprintf("%llu %lld.%u", status.stx_ino, status.stx_btime.tv_sec,
+		       status.stx_btime.tv_nsec);
+}
+
+int file_give(int dir, const char *path, const struct stat *owner)
+{
+	if (geteuid() != 0)
+		return 0;
+	return fchownat(dir, path, owner->st_uid, owner->st_gid,
+			AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH);
+}
+
 int fd_write_all(int fd, const void *data, size_t size)
 {
 	const char *next = data;

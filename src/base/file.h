@@ -1,7 +1,7 @@
 /* Whole files and directories that we trust. A sandbox's own trees go through tree.h. */
 #pragma once
 
-#include <sys/types.h>
+#include <sys/stat.h>
 
 #include "base/buffer.h"
 #include "base/error.h"
@@ -27,6 +27,12 @@ int file_make_dirs(const char *path, struct error *err);
 int file_list(const char *path, struct strlist *names, struct error *err);
 /* The next entry other than "." and "..", or NULL. */
 const struct dirent *file_next_entry(DIR *dir);
+
+/* These two follow no link, and take "" for `dir` itself. */
+/* Allocated, or NULL if there is no such file. An inode's number alone soon goes to another. */
+char *file_identity(int dir, const char *path);
+/* Under root, gives it the user and group of `owner`. Returns 0, or -1 and errno. */
+int file_give(int dir, const char *path, const struct stat *owner);
 
 /* Writes everything, waiting even if `fd` does not block. Returns 0 or a negative errno. */
 int fd_write_all(int fd, const void *data, size_t size);

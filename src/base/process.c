@@ -1,6 +1,7 @@
 #include "base/process.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
@@ -79,6 +80,16 @@ void process_reset_signals(void)
 	sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
+int process_check_interrupt(struct error *err)
+{
+	sigset_t held;
+
+	sigpending(&held);
+	if (sigismember(&held, SIGINT) || sigismember(&held, SIGTERM) || sigismember(&held, SIGHUP))
+		return error_set(err, EINTR, "interrupted");
+	return 0;
+}
+
 void process_fill_stdio(void)
 {
 	for (int fd = 0; fd < 3; fd++)
@@ -135,27 +146,53 @@ static void read_boot_id(void)
 	boot_id = read_proc("/proc/sys/kernel/random/boot_id");
 }
 
+int process_open_status(pid_t pid)
+{
+	cleanup_free char *path = xprintf("/proc/%d/stat", pid);
+
+	return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+bool process_read_status(int fd, struct process_status *status)
+{
+	/* As proc(5) numbers the fields. The second is the name, which may hold anything. */
+	enum {
+		STATE = 3,
+		GROUP = 5,
+		TERMINAL = 7,
+		FOREGROUND_GROUP = 8,
+		CHILD_FAULTS = 11,
+		START_TIME = 22
+	};
+	int64_t fields[START_TIME + 1];
+	char line[KIB] = "", *at;
+
+	if (pread(fd, line, sizeof(line) - 1, 0) <= 0 || (at = strrchr(line, ')')) == NULL ||
+	    strlen(at) < strlen(") S"))
+		return false;
+	status->state = at[2];
+	at += strlen(") S");
+	for (size_t i = STATE + 1; i <= START_TIME; i++)
+		fields[i] = strtoll(at, &at, 10);
+	status->group = (pid_t)fields[GROUP];
+	status->terminal = (uint32_t)fields[TERMINAL];
+	status->foreground_group = (pid_t)fields[FOREGROUND_GROUP];
+	status->child_faults = fields[CHILD_FAULTS];
+	status->start_time = fields[START_TIME];
+	return *at == ' ';
+}
+
 char *process_identity(pid_t pid)
 {
-	/* In /proc/PID/stat, the state follows the command's name, and the start time comes later.
-	 */
-	enum {
-		FIELDS_TO_START_TIME = 19
-	};
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
-	cleanup_free char *path = xprintf("/proc/%d/stat", pid);
-	cleanup_free char *line = read_proc(path);
-	const char *name_end = line != NULL ? strrchr(line, ')') : NULL;
-	const char *space = name_end != NULL ? strchr(name_end, ' ') : NULL;
+	cleanup_close int fd = process_open_status(pid);
+	struct process_status status;
 
 	pthread_once(&once, read_boot_id);
-	if (space == NULL || boot_id == NULL || strchr("ZX", space[1]) != NULL)
+	if (!process_read_status(fd, &status) || boot_id == NULL ||
+	    strchr("ZX", status.state) != NULL)
 		return NULL;
-	for (int i = 0; i < FIELDS_TO_START_TIME && space != NULL; i++)
-		space = strchr(space + 1, ' ');
-	if (space == NULL)
-		return NULL;
-	return xprintf("%d %.*s %s", pid, (int)strcspn(space + 1, " "), space + 1, boot_id);
+	return xprintf("%d %" PRId64 " %s", pid, status.start_time, boot_id);
 }
 
 bool process_is(const char *identity)

@@ -15,6 +15,16 @@ struct process_options {
 	bool detach; /* A session of its own, in the root directory. */
 };
 
+/* What we use of /proc/PID/stat. */
+struct process_status {
+	char state;
+	pid_t group;
+	uint32_t terminal;
+	pid_t foreground_group; /* Of that terminal. */
+	int64_t child_faults;   /* The minor page faults of the children that it has waited for. */
+	int64_t start_time;
+};
+
 /* The child has only these descriptors, and every signal at its default. Safe in any thread. */
 int process_spawn(const struct process_options *options, pid_t *pid, struct error *err);
 /* Waits for a child. Returns its status as a shell would report it. */
@@ -23,6 +33,8 @@ int process_wait(pid_t pid);
 int process_exit_code(int wait_status);
 /* Gives the calling process default signal handling, with nothing blocked. */
 void process_reset_signals(void);
+/* Fails with EINTR if a signal to end us is being held back. */
+int process_check_interrupt(struct error *err);
 /* Opens /dev/null on whichever of descriptors 0 to 2 is closed, so no file lands there. */
 void process_fill_stdio(void);
 /* Sets the soft limit on descriptors, as far as the hard limit allows. */
@@ -32,6 +44,10 @@ void process_limit_files(unsigned long count);
 char *process_find_program(const char *name);
 /* The same for another list of directories, which may be NULL. */
 char *process_find_in(const char *search, const char *name);
+/* Opens what process_read_status() reads. That stays this process's, whoever gets its pid. */
+int process_open_status(pid_t pid);
+/* False once the process is gone. */
+bool process_read_status(int fd, struct process_status *status);
 /* Tells this process from any other that has or had its pid. NULL once it has exited. */
 char *process_identity(pid_t pid);
 /* Whether the process that had this identity still runs. */

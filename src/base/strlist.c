@@ -2,8 +2,6 @@
 
 #include <ctype.h>
 
-#include "base/buffer.h"
-
 void strlist_take(struct strlist *list, char *text)
 {
 	if (list->count + 2 > list->capacity) {
@@ -67,6 +65,18 @@ char *strlist_join(const struct strlist *list, const char *separator)
 	strlist_foreach(item, list)
 		buffer_printf(&joined, "%s%s", item == list->items ? "" : separator, *item);
 	return buffer_take(&joined);
+}
+
+void strlist_pack(const struct strlist *list, struct buffer *packed)
+{
+	strlist_foreach(item, list)
+		buffer_add(packed, *item, strlen(*item) + 1);
+}
+
+void strlist_unpack(struct strlist *list, const struct buffer *packed)
+{
+	for (size_t at = 0; at < packed->size; at += strlen(packed->data + at) + 1)
+		strlist_add(list, packed->data + at);
 }
 
 void strlist_free(struct strlist *list)

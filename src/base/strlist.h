@@ -1,7 +1,7 @@
 /* A list of owned strings. Zero-initialise it; once added to, `items` ends with NULL. */
 #pragma once
 
-#include "base/util.h"
+#include "base/buffer.h"
 
 #define cleanup_strlist __attribute__((cleanup(strlist_free)))
 /* NOLINTBEGIN(bugprone-macro-parentheses): `item` is declared here. */
@@ -27,6 +27,9 @@ void strlist_remove(struct strlist *list, const char *text);
 void strlist_sort(struct strlist *list);
 bool strlist_sorted_contains(const struct strlist *sorted, const char *text);
 char *strlist_join(const struct strlist *list, const char *separator);
+/* These two convert to and from bytes in which each item ends with NUL. Both append. */
+void strlist_pack(const struct strlist *list, struct buffer *packed);
+void strlist_unpack(struct strlist *list, const struct buffer *packed);
 void strlist_free(struct strlist *list);
 /* The item that `text` is most likely a typing mistake for, or NULL. */
 const char *strlist_nearest(const struct strlist *list, const char *text);

@@ -44,19 +44,7 @@ static int reach_init(struct wire *init, struct error *err)
 	return 0;
 }
 
-/* The functions that return a socket return -1 if there is none. */
-static int socket_in(struct message *message)
-{
-	struct streams streams;
-	struct error ignored;
-
-	if (reply_take_streams(message, &streams, &ignored) < 0)
-		return -1;
-	close_fd(&streams.output);
-	close_fd(&streams.error);
-	return streams.input;
-}
-
+/* These two return a socket, or a negative number. */
 static int dial_sandbox(void)
 {
 	cleanup_wire struct wire init = WIRE_CLOSED;
@@ -69,7 +57,9 @@ static int dial_sandbox(void)
 		return -1;
 	forward_loopback_addresses("localhost", &addresses);
 	request = request_socket(INIT_CONNECT, 1, &addresses, (unsigned)port.sandbox_port);
-	return wire_call(&init, &request, &reply, INIT_TIMEOUT_MS) < 0 ? -1 : socket_in(&reply);
+	if (wire_call(&init, &request, &reply, INIT_TIMEOUT_MS) < 0)
+		return -1;
+	return reply_take_socket(&reply, &ignored);
 }
 
 static int dial_agent(void)
@@ -145,7 +135,7 @@ static void serve(struct wire *init, int listener)
 		if (message.type == INIT_ACCEPTED && is_for_mcp)
 			mcp_serve(sandbox, reply_take_socket(&message, &ignored));
 		else if (message.type == INIT_ACCEPTED && listener < 0)
-			start_carrying(socket_in(&message));
+			start_carrying(reply_take_socket(&message, &ignored));
 		if (watched[1].revents != 0)
 			start_carrying(socket_accept(listener));
 	}

@@ -223,7 +223,7 @@ static int run(const struct args *args, struct error *err)
 		prctl(PR_SET_PDEATHSIG, SIGTERM);
 	result = find_or_create(args, own_operands, &sandbox, err);
 	/* A signal that came meanwhile ends us, once nothing is left. */
-	if (result == 0 && args_has(args, "rm") && git_check_interrupt(err) < 0)
+	if (result == 0 && args_has(args, "rm") && process_check_interrupt(err) < 0)
 		result = manage_remove(sandbox.name, true, err) < 0 ? -EIO : -EINTR;
 	if (result < 0) {
 		sigprocmask(SIG_UNBLOCK, &held, NULL);

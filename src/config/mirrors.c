@@ -3,7 +3,6 @@
 #include <ctype.h>
 #include <glob.h>
 #include <regex.h>
-#include <unistd.h>
 
 #include "base/document.h"
 #include "base/file.h"
@@ -161,18 +160,14 @@ static void read_settings(const struct manager *manager, struct strlist *urls)
 static bool has_any(const char *programs)
 {
 	cleanup_free char *assignment = host_env_search_path(NULL);
-	cleanup_strlist struct strlist dirs = { 0 };
 	cleanup_strlist struct strlist names = { 0 };
 
-	strlist_split(&dirs, assignment + strlen("PATH="), ":");
 	strlist_split(&names, programs, " ");
-	strlist_foreach(dir, &dirs) {
-		strlist_foreach(name, &names) {
-			cleanup_free char *path = xprintf("%s/%s", *dir, *name);
+	strlist_foreach(name, &names) {
+		cleanup_free char *path = process_find_in(text_after(assignment, "PATH="), *name);
 
-			if (access(path, X_OK) == 0)
-				return true;
-		}
+		if (path != NULL)
+			return true;
 	}
 	return false;
 }

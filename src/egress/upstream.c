@@ -2,7 +2,6 @@
 
 #include <netdb.h>
 #include <netinet/tcp.h>
-#include <poll.h>
 
 #include "base/address.h"
 #include "base/file.h"
@@ -22,19 +21,14 @@ void upstream_keep_alive(int fd)
 
 static int dial(const char *address, int port, int timeout_ms, struct error *err)
 {
-	cleanup_close int fd = address_connect(address, (unsigned)port);
-	int events = fd < 0 ? 0 : fd_wait(fd, POLLOUT, timeout_ms);
-	int code = fd < 0 ? errno : events == 0 ? ETIMEDOUT : 0;
-	socklen_t size = sizeof(code);
+	int fd = address_dial(address, (unsigned)port, timeout_ms);
 
-	if ((events & ~POLLOUT) != 0)
-		getsockopt(fd, SOL_SOCKET, SO_ERROR, &code, &size);
 	/* Not the cause's own number, lest an EACCES pass for a refusal by policy. */
-	if (code != 0)
+	if (fd < 0)
 		return error_set(err, EHOSTUNREACH, "cannot reach %s port %d: %s", address, port,
-				 strerror(code));
+				 strerror(errno));
 	upstream_keep_alive(fd);
-	return take_fd(&fd);
+	return fd;
 }
 
 int upstream_dial(const struct in6_addr *address, int port, int timeout_ms, struct error *err)

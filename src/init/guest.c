@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
-#include <poll.h>
 #include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -152,14 +151,9 @@ static int unpack_parcel(struct error *err)
 
 static int call(const char *address, struct error *err)
 {
-	cleanup_close int fd = address_connect(address, GUEST_PROBE_PORT);
-	socklen_t size = sizeof(int);
-	int code = ETIMEDOUT;
+	cleanup_close int fd = address_dial(address, GUEST_PROBE_PORT, CALL_TIMEOUT_MS);
+	int code = fd < 0 ? errno : 0;
 
-	if (fd < 0)
-		code = errno;
-	else if (fd_wait(fd, POLLOUT, CALL_TIMEOUT_MS) != 0)
-		getsockopt(fd, SOL_SOCKET, SO_ERROR, &code, &size);
 	/* Only what a policy can cause counts as shut. */
 	if (code != 0 && code != ETIMEDOUT && code != ECONNREFUSED && code != ENETUNREACH &&
 	    code != EHOSTUNREACH && code != EPERM && code != EACCES)

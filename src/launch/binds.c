@@ -32,18 +32,6 @@ static void free_bind(struct bind *bind)
 	free(bind);
 }
 
-/* An inode's number alone soon goes to another file. NULL if there is no such file. */
-static char *identity_of(int dir, const char *path)
-{
-	struct statx status = { 0 };
-
-	if (statx(dir, path, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH, STATX_INO | STATX_BTIME,
-		  &status) < 0)
-		return NULL;
-	return xprintf("%llu %lld.%u", status.stx_ino, status.stx_btime.tv_sec,
-		       status.stx_btime.tv_nsec);
-}
-
 static void append(struct bind **binds, const char *source, const char *target, bool read_only)
 {
 	struct bind *bind = xzalloc(sizeof(*bind));
@@ -105,7 +93,7 @@ static int check(const struct bind *binds, struct bind *bind, struct error *err)
 	if (source < 0 || fstat(source, &status) < 0)
 		return error_remedy(err, error_errno(err, "cannot mount %s", bind->source),
 				    "put it back, and not as a symbolic link");
-	bind->identity = identity_of(source, "");
+	bind->identity = file_identity(source, "");
 	if (outer == NULL)
 		return 0;
 	point = (outer->read_only ? tree_open(top, bind->target + strlen(outer->target), O_PATH)
@@ -161,7 +149,7 @@ int binds_verify(const struct bind *binds, pid_t init, struct error *err)
 
 	for (const struct bind *bind = binds; bind != NULL; bind = bind->next) {
 		cleanup_close int shown = tree_open(root, bind->target, O_PATH);
-		cleanup_free char *identity = identity_of(shown, "");
+		cleanup_free char *identity = file_identity(shown, "");
 
 		if (is_sensitive(bind) && (identity == NULL || !streq(identity, bind->identity)))
 			return error_remedy(
@@ -198,7 +186,7 @@ bool binds_keep(const struct bind *binds, const struct step *pin)
 {
 	const struct bind *found = find_outer(binds, pin->target);
 	cleanup_free char *path = shown_at(binds, pin->target);
-	cleanup_free char *identity = path != NULL ? identity_of(AT_FDCWD, path) : NULL;
+	cleanup_free char *identity = path != NULL ? file_identity(AT_FDCWD, path) : NULL;
 
 	if (identity == NULL)
 		return true;

@@ -46,8 +46,7 @@ static int write_environment(int parcel, const struct plan *plan, struct error *
 {
 	cleanup_buffer struct buffer text = { 0 };
 
-	strlist_foreach(assignment, &plan->env)
-		buffer_add(&text, *assignment, strlen(*assignment) + 1);
+	strlist_pack(&plan->env, &text);
 	return furnish_file(parcel, "/" GUEST_ENVIRONMENT, text.data, text.size, err);
 }
 

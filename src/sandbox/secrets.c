@@ -201,7 +201,6 @@ int secrets_check_value(char *value, struct error *err)
 	return 0;
 }
 
-/* Nothing that it prints is reported, since that could be the secret. */
 /* What it printed is left out, since that may hold the secret. */
 static int explain_failure(int status, struct error *err)
 {

@@ -1,6 +1,5 @@
 #include "server/caller.h"
 
-#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <strings.h>
@@ -8,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/process.h"
 #include "base/text.h"
 #include "sandbox/bridge.h"
 
@@ -117,32 +117,11 @@ bool caller_has_new_agent(pid_t pid, const char *sandbox)
 	return false;
 }
 
-int caller_open_status(pid_t pid)
+bool caller_may_read(int status_fd, dev_t terminal)
 {
-	cleanup_free char *path = xprintf("/proc/%d/stat", pid);
+	struct process_status status;
 
-	return open(path, O_RDONLY | O_CLOEXEC);
-}
-
-bool caller_may_read(int status, dev_t terminal)
-{
-	/* The numbers that follow the name and the state. */
-	enum {
-		PARENT,
-		GROUP,
-		SESSION,
-		TERMINAL,
-		FOREGROUND,
-		COUNT
-	};
-	char line[256] = "", *at;
-	long numbers[COUNT];
-
-	if (pread(status, line, sizeof(line) - 1, 0) <= 0 || (at = strrchr(line, ')')) == NULL ||
-	    strlen(at) < 3 || strchr("TZX", at[2]) != NULL)
+	if (!process_read_status(status_fd, &status) || strchr("TZX", status.state) != NULL)
 		return false;
-	at += 3;
-	for (size_t i = 0; i < COUNT; i++)
-		numbers[i] = strtol(at, &at, 10);
-	return (uint32_t)numbers[TERMINAL] != terminal || numbers[GROUP] == numbers[FOREGROUND];
+	return status.terminal != terminal || status.group == status.foreground_group;
 }

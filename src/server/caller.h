@@ -16,10 +16,9 @@ bool caller_shares_network(pid_t pid);
 /* Whether the sandbox has been lent an agent, and the caller has another. */
 bool caller_has_new_agent(pid_t pid, const char *sandbox);
 
-/* Opens what caller_may_read() reads. */
-int caller_open_status(pid_t pid);
 /*
  * Whether job control would let it read that terminal now. Job control does not apply to us, so
- * otherwise we would pass on what the user types for the shell.
+ * otherwise we would pass on what the user types for the shell. `status_fd` is from
+ * process_open_status().
  */
-bool caller_may_read(int status, dev_t terminal);
+bool caller_may_read(int status_fd, dev_t terminal);

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/process.h"
 #include "base/relay.h"
 #include "base/watch.h"
 #include "server/caller.h"
@@ -159,7 +160,7 @@ bool stdio_check_terminal(struct stdio_relay *stdio, pid_t caller)
 		return true;
 	path = xprintf("/proc/self/fd/%d", *input);
 	stdio->terminal = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-	stdio->caller_status = caller_open_status(caller);
+	stdio->caller_status = process_open_status(caller);
 	if (stdio->caller_status < 0 || ioctl(stdio->terminal, TIOCGDEV, &reopened) < 0 ||
 	    reopened != stdio->terminal_device)
 		return false;

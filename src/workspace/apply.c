@@ -9,7 +9,9 @@
 #include <unistd.h>
 #include <utlist.h>
 
+#include "base/file.h"
 #include "base/path.h"
+#include "base/process.h"
 #include "base/text.h"
 #include "base/tree.h"
 
@@ -33,7 +35,7 @@ struct deed {
 struct transaction {
 	struct changes *changes;
 	int folder;
-	struct stat top;
+	struct stat top;      /* What we make belongs to its owner, as under a direct mount. */
 	struct deed *journal; /* The latest is first. */
 	size_t serial;
 };
@@ -46,14 +48,6 @@ static struct deed *record(struct transaction *transaction, enum action action, 
 	deed->path = xstrdup(path);
 	LL_PREPEND(transaction->journal, deed);
 	return deed;
-}
-
-/* As a file that a direct mount's sandbox makes, it belongs to the workspace's owner. */
-static int give(const struct transaction *transaction, int dir, const char *name)
-{
-	return geteuid() != 0 ? 0
-			      : fchownat(dir, name, transaction->top.st_uid,
-					 transaction->top.st_gid, AT_SYMLINK_NOFOLLOW);
 }
 
 /* Git knows only the execute bit, so a checkout's usual modes say nothing of the others. */
@@ -77,7 +71,7 @@ static int prepare(struct transaction *transaction, const struct change *change,
 
 	if (entry_copy(&change->ours, stage, name) < 0 ||
 	    entry_copy_at(stage, name, &status, transaction->folder, name) < 0 ||
-	    give(transaction, transaction->folder, name) < 0)
+	    file_give(transaction->folder, name, &transaction->top) < 0)
 		return error_errno(err, "cannot copy %s", change->path);
 	if (S_ISLNK(status.st_mode))
 		return 0;
@@ -155,8 +149,9 @@ static int make_parent(struct transaction *transaction, const char *path)
 	if (mkdirat(above, path_last(dir), 0777) < 0)
 		return -1;
 	record(transaction, MADE_DIRECTORY, dir);
-	return give(transaction, above, path_last(dir)) < 0 ? -1
-							    : entry_open_parent(host, path, false);
+	if (file_give(above, path_last(dir), &transaction->top) < 0)
+		return -1;
+	return entry_open_parent(host, path, false);
 }
 
 static int put(struct transaction *transaction, const struct change *change, const char *name,
@@ -189,7 +184,8 @@ static bool undo(const struct transaction *transaction, const struct deed *deed)
 	if (deed->action == TOOK_AWAY)
 		return renameat(transaction->folder, deed->name, parent, last) == 0;
 	if (deed->action == REMOVED_DIRECTORY)
-		return mkdirat(parent, last, 0700) == 0 && give(transaction, parent, last) == 0 &&
+		return mkdirat(parent, last, 0700) == 0 &&
+		       file_give(parent, last, &transaction->top) == 0 &&
 		       fchmodat(parent, last, deed->mode, AT_SYMLINK_NOFOLLOW) == 0;
 	return unlinkat(parent, last, deed->action == MADE_DIRECTORY ? AT_REMOVEDIR : 0) == 0;
 }
@@ -226,7 +222,7 @@ static int run_pass(struct transaction *transaction, enum pass pass, struct erro
 		char name[NAME_SIZE];
 
 		snprintf(name, sizeof(name), "new-%zu", index++);
-		if (pass == PREPARE && exists && (result = git_check_interrupt(err)) == 0) {
+		if (pass == PREPARE && exists && (result = process_check_interrupt(err)) == 0) {
 			result = prepare(transaction, change, name, err);
 		} else if (pass == DELETE && !exists &&
 			   (result = check_unchanged(change, err)) == 0) {

@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
+#include "base/process.h"
 #include "base/text.h"
 #include "base/tree.h"
 #include "workspace/git.h"
@@ -13,25 +14,19 @@
 
 #define MAX_CONFIG MIB
 #define ASIDE ".undone-"
-/* In /proc/PID/stat, after the name: the page faults of the children that were waited for. */
-#define CHILD_FAULTS_FIELD 8
 
 int64_t audit_activity(pid_t init)
 {
-	cleanup_free char *children_path = xprintf("/proc/%d/task/%d/children", init, init);
-	cleanup_free char *stat_path = xprintf("/proc/%d/stat", init);
-	cleanup_buffer struct buffer text = { 0 };
-	cleanup_strlist struct strlist fields = { 0 };
+	cleanup_free char *path = xprintf("/proc/%d/task/%d/children", init, init);
+	cleanup_buffer struct buffer children = { 0 };
+	cleanup_close int fd = process_open_status(init);
+	struct process_status status;
 	struct error ignored;
 
-	if (file_read(children_path, KIB, &text, &ignored) < 0 || text.size > 0 ||
-	    file_read(stat_path, 4 * KIB, &text, &ignored) < 0 ||
-	    strrchr(buffer_string(&text), ')') == NULL)
+	if (file_read(path, KIB, &children, &ignored) < 0 || children.size > 0 ||
+	    !process_read_status(fd, &status))
 		return AUDIT_BUSY;
-	strlist_split(&fields, strrchr(text.data, ')') + 1, " ");
-	return fields.count > CHILD_FAULTS_FIELD
-		       ? strtoll(fields.items[CHILD_FAULTS_FIELD], NULL, 10)
-		       : AUDIT_BUSY;
+	return status.child_faults;
 }
 
 /* To be asked after reading what has changed. */
@@ -142,7 +137,7 @@ static char *replace_config(const char *path, const json_t *text)
 				      0600 | (old.st_mode & 0044));
 
 	if (fd < 0 || fd_write_all(fd, json_string_value(text), json_string_length(text)) < 0 ||
-	    (geteuid() == 0 && fchown(fd, old.st_uid, old.st_gid) < 0))
+	    file_give(fd, "", &old) < 0)
 		perror(path);
 	return aside;
 }
@@ -163,7 +158,7 @@ void audit_check_config(struct audit *audit, const char *path)
 	is_suspect = has_sandbox_run(audit);
 	if (!compare_configs("new_settings", before, now, &keys))
 		strlist_add(&news, "text that cannot be read");
-	git_split(&keys, &news);
+	strlist_unpack(&news, &keys);
 	if (news.count > 0 && is_suspect && !json_equal(safe = disarm(before, now), now))
 		aside = replace_config(path, safe);
 	if (news.count > 0)
@@ -171,24 +166,20 @@ void audit_check_config(struct audit *audit, const char *path)
 	json_object_set_nocheck(audit->known, path, aside != NULL ? safe : now);
 }
 
-/* Its identity, for which an inode's number is reused too soon, and the hooks in it. */
+/* The directory's identity, and the hooks in it. */
 static json_t *read_hooks(const char *path)
 {
 	cleanup_strlist struct strlist names = { 0 };
-	cleanup_free char *identity = NULL;
+	cleanup_free char *identity = file_identity(AT_FDCWD, path);
 	json_t *hooks = json_object();
-	struct statx status = { 0 };
 	struct error ignored;
 
-	statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_INO | STATX_BTIME, &status);
-	identity = xprintf("%llu %lld.%u", status.stx_ino, status.stx_btime.tv_sec,
-			   status.stx_btime.tv_nsec);
 	if (file_list(path, &names, &ignored) < 0)
 		strlist_add(&names, "hooks that cannot be listed");
 	strlist_foreach(name, &names)
 		if (!text_ends_with(*name, ".sample") && strstr(*name, ASIDE) == NULL)
 			json_object_set_new_nocheck(hooks, *name, json_true());
-	return json_pack("{s:s, s:o}", "identity", identity, "hooks", hooks);
+	return json_pack("{s:s?, s:o}", "identity", identity, "hooks", hooks);
 }
 
 void audit_accept_hooks(struct audit *audit, const char *path)

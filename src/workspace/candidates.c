@@ -103,7 +103,7 @@ static int find_in_checkout(struct changes *changes, struct error *err)
 	private_show(changes->sandbox, &git, false);
 	git_show(&git, "rw", changes->stage.path, GIT_OWN_DIR "/stage");
 	result = git_run(&git, err, "changed", changes->sandbox->workspaces[0].target, NULL);
-	git_split(&listing, &paths);
+	strlist_unpack(&paths, &listing);
 	for (size_t i = 0; i < paths.count && result == 0; i++) {
 		char *path = paths.items[i];
 

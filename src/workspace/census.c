@@ -6,7 +6,6 @@
 #include "base/tree.h"
 #include "workspace/copy.h"
 #include "workspace/entry.h"
-#include "workspace/git.h"
 
 #define CENSUS_FILE "census-1"
 #define MAX_DIRECTORIES 1000
@@ -53,7 +52,7 @@ static int save(const char *dir, const struct strlist *names, struct error *err)
 	cleanup_free char *path = xprintf("%s/" CENSUS_FILE, dir);
 	cleanup_buffer struct buffer stored = { 0 };
 
-	git_join(names, &stored);
+	strlist_pack(names, &stored);
 	return file_replace(path, buffer_string(&stored), stored.size, err);
 }
 
@@ -76,7 +75,7 @@ int census_load(const char *dir, struct census *census, struct error *err)
 	cleanup_buffer struct buffer stored = { 0 };
 	int result = file_read_optional(path, SIZE_MAX / 2, &stored, err);
 
-	git_split(&stored, &census->names);
+	strlist_unpack(&census->names, &stored);
 	strlist_sort(&census->names);
 	return result;
 }

@@ -32,7 +32,7 @@ static int load_applied(struct changes *changes, struct error *err)
 	cleanup_buffer struct buffer stored = { 0 };
 	int result = file_read_optional(path, SIZE_MAX / 2, &stored, err);
 
-	git_split(&stored, &changes->applied_paths);
+	strlist_unpack(&changes->applied_paths, &stored);
 	for (size_t i = 0; i < changes->applied_paths.count; i++) {
 		struct change *change = candidates_add(changes, changes->applied_paths.items[i]);
 
@@ -73,7 +73,7 @@ int changes_save_applied(const struct changes *changes, struct error *err)
 	cleanup_free char *path = private_path(changes->sandbox, APPLIED_LIST);
 	cleanup_buffer struct buffer stored = { 0 };
 
-	git_join(&changes->applied_paths, &stored);
+	strlist_pack(&changes->applied_paths, &stored);
 	return file_replace(path, buffer_string(&stored), stored.size, err);
 }
 

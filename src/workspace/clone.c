@@ -3,7 +3,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/path.h"
+#include "base/process.h"
 #include "base/text.h"
 #include "base/tree.h"
 #include "base/walk.h"
@@ -48,13 +50,6 @@ struct store {
 	struct stat owner; /* Under root it is mounted as this user's, like the files in it. */
 };
 
-static int give(const struct store *store, const char *path)
-{
-	return geteuid() != 0 ? 0
-			      : fchownat(store->fd, path, store->owner.st_uid, store->owner.st_gid,
-					 AT_SYMLINK_NOFOLLOW);
-}
-
 /* A link keeps an object alive through the host's gc. The sandbox gets it read-only. */
 static int link_object(const struct walk_entry *entry, void *context, struct error *err)
 {
@@ -66,13 +61,13 @@ static int link_object(const struct walk_entry *entry, void *context, struct err
 		return WALK_SKIP;
 	if (entry->type == DT_DIR && entry->path[0] != '\0')
 		failed = (mkdirat(store->fd, entry->path, 0755) < 0 && errno != EEXIST) ||
-			 give(store, entry->path) < 0;
+			 file_give(store->fd, entry->path, &store->owner) < 0;
 	else if (entry->type == DT_REG &&
 		 linkat(entry->parent, entry->name, store->fd, entry->path, 0) < 0 &&
 		 errno != EEXIST)
 		failed = entry_copy_at(entry->parent, entry->name, &status, store->fd,
 				       entry->path) < 0 ||
-			 give(store, entry->path) < 0;
+			 file_give(store->fd, entry->path, &store->owner) < 0;
 	if (failed && errno != ENOENT && errno != EEXIST)
 		return error_errno(err, "cannot copy the object %s", entry->path);
 	return entry->type == DT_DIR && entry->open_error == ENOENT ? WALK_SKIP : 0;
@@ -88,7 +83,8 @@ static int link_objects(const struct repo *repo, const char *path, struct error 
 	struct stat packs[2] = { 0 };
 	int result;
 
-	if (from < 0 || to < 0 || fstat(from, &store.owner) < 0 || give(&store, ".") < 0)
+	if (from < 0 || to < 0 || fstat(from, &store.owner) < 0 ||
+	    file_give(to, ".", &store.owner) < 0)
 		return error_errno(err, "cannot share %s", objects);
 	/* A gc meanwhile may move objects into a pack that the walk has passed. */
 	do {
@@ -96,7 +92,7 @@ static int link_objects(const struct repo *repo, const char *path, struct error 
 		result = walk(from, ".", &walker, err);
 		fstatat(from, "pack", &packs[1], AT_SYMLINK_NOFOLLOW);
 	} while (result == 0 && entry_changed_at(&packs[0]) != entry_changed_at(&packs[1]) &&
-		 (result = git_check_interrupt(err)) == 0);
+		 (result = process_check_interrupt(err)) == 0);
 	return result;
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
+#include "base/process.h"
 #include "base/progress.h"
 #include "base/tree.h"
 #include "workspace/entry.h"
@@ -136,7 +137,7 @@ static void *work(void *context)
 		copier->waiting.items[copier->waiting.count] = NULL;
 		copier->busy++;
 		pthread_mutex_unlock(&copier->lock);
-		if ((result = git_check_interrupt(&err)) == 0)
+		if ((result = process_check_interrupt(&err)) == 0)
 			result = copy_directory(copier, path, &batch, &err);
 		pthread_mutex_lock(&copier->lock);
 		copier->busy--;
@@ -211,7 +212,7 @@ static int copy_tracked(struct copier *copier, const char *source, const struct 
 	git_show(&git, "ro", repo->common_dir, repo->common_dir);
 	if (git_run(&git, err, "tracked", repo->git_dir, NULL) < 0)
 		return 1;
-	git_split(&listing, &files);
+	strlist_unpack(&files, &listing);
 	for (size_t i = 0; i < files.count && result == 0; i++) {
 		cleanup_free char *joined = xprintf("%s/%s", repo->top, files.items[i]);
 		cleanup_free char *path =

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/process.h"
 #include "base/progress.h"
 #include "base/text.h"
 #include "config/invocation.h"
@@ -36,28 +37,6 @@ char *git_remote_command(void)
 	}
 	buffer_add_string(&command, "git");
 	return buffer_take(&command);
-}
-
-void git_split(const struct buffer *output, struct strlist *items)
-{
-	for (size_t at = 0; at < output->size; at += strlen(output->data + at) + 1)
-		strlist_add(items, output->data + at);
-}
-
-void git_join(const struct strlist *items, struct buffer *list)
-{
-	strlist_foreach(item, items)
-		buffer_add(list, *item, strlen(*item) + 1);
-}
-
-int git_check_interrupt(struct error *err)
-{
-	sigset_t held;
-
-	sigpending(&held);
-	if (sigismember(&held, SIGINT) || sigismember(&held, SIGTERM) || sigismember(&held, SIGHUP))
-		return error_set(err, EINTR, "interrupted");
-	return 0;
 }
 
 /* Reads what is ready. What comes past the limit is dropped. */
@@ -104,7 +83,7 @@ int git_exchange(const struct git *git, int *input, int output, int errors, stru
 		if (git->timeout_ms > 0 && elapsed > git->timeout_ms)
 			return error_set(err, ETIMEDOUT, "git did not finish within %d s",
 					 git->timeout_ms / 1000);
-		if (git->job != NULL && git_check_interrupt(err) < 0)
+		if (git->job != NULL && process_check_interrupt(err) < 0)
 			return -EINTR;
 		if (git->job != NULL && elapsed >= TICK_MS)
 			progress_report("%s: %d s", git->job, (int)(elapsed / 1000));

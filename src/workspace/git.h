@@ -41,8 +41,3 @@ int git_failure(int status, struct buffer *said, struct error *err);
 
 /* How the host's git reaches this instance's clones, for a shell. Allocated. */
 char *git_remote_command(void);
-/* Adds the items of a list whose separator is NUL. */
-void git_split(const struct buffer *output, struct strlist *items);
-void git_join(const struct strlist *items, struct buffer *list);
-/* Fails with EINTR if a signal to end us is being held back. */
-int git_check_interrupt(struct error *err);

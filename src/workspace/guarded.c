@@ -110,8 +110,7 @@ static void make_and_protect(struct search *search, const char *dir, const char 
 	cleanup_close int made = fd >= 0 ? tree_make(fd, name, is_directory) : -1;
 	struct stat owner;
 
-	if (made >= 0 && geteuid() == 0 && fstat(fd, &owner) == 0 &&
-	    fchownat(made, "", owner.st_uid, owner.st_gid, AT_EMPTY_PATH) < 0)
+	if (made >= 0 && fstat(fd, &owner) == 0 && file_give(made, "", &owner) < 0)
 		perror(name);
 	protect(search, dir, name);
 }

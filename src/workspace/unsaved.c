@@ -196,8 +196,8 @@ static int find_in_pod(const struct sandbox *sandbox, pod_git *in_pod, struct st
 	if ((result = ask_sandbox(sandbox, in_pod, "uncommitted", &listing, err)) < 0 ||
 	    (result = ask_sandbox(sandbox, in_pod, "submodules", &nested, err)) < 0)
 		return result;
-	git_split(&listing, &dirty);
-	git_split(&nested, &submodules);
+	strlist_unpack(&dirty, &listing);
+	strlist_unpack(&submodules, &nested);
 	strlist_foreach(path, &dirty)
 		if ((*path)[0] != '/' && text_after(*path, "./") == NULL)
 			strlist_take(lines, xprintf("uncommitted: %s", *path));
@@ -220,7 +220,7 @@ static int find_on_host(const struct sandbox *sandbox, struct strlist *lines, st
 	/* What is committed is guarded as a commit. Under cow, ignored files count too. */
 	has_status = private_is_checkout(sandbox) &&
 		     ask_sandbox(sandbox, NULL, "uncommitted", &listing, &ignored) == 0;
-	git_split(&listing, &dirty);
+	strlist_unpack(&dirty, &listing);
 	strlist_sort(&dirty);
 	changes_foreach(change, &changes)
 		if (!has_status || is_listed(&dirty, change->path))
