@@ -34,12 +34,18 @@ int document_load(const char *path, int version, json_t **document, struct error
 
 int document_save(const char *path, int version, json_t *document, struct error *err)
 {
-	cleanup_free char *dumped = NULL;
-	cleanup_free char *text = NULL;
 	json_auto_t *old = NULL;
 
 	if (document_load(path, version, &old, err) == -ENOTSUP)
 		return -ENOTSUP;
+	return document_write(path, version, document, err);
+}
+
+int document_write(const char *path, int version, json_t *document, struct error *err)
+{
+	cleanup_free char *dumped = NULL;
+	cleanup_free char *text = NULL;
+
 	if (json_object_set_new(document, "version", json_integer(version)) < 0 ||
 	    (dumped = json_dumps(document, JSON_INDENT(2) | JSON_SORT_KEYS)) == NULL)
 		return error_set(err, EILSEQ, "cannot write %s: a value is not valid UTF-8", path);

@@ -10,6 +10,8 @@
 int document_load(const char *path, int version, json_t **document, struct error *err);
 /* Never replaces a newer version. */
 int document_save(const char *path, int version, json_t *document, struct error *err);
+/* The same without a look at the file, which is new, or was loaded under a lock that is held. */
+int document_write(const char *path, int version, json_t *document, struct error *err);
 /* For a document that loaded but lacks what its format requires. */
 int document_damaged(const char *path, struct error *err);
 /* A log's entry, less its version. NULL if it is damaged or, with one warning in all, newer. */

@@ -57,26 +57,29 @@ char *path_normalise(const char *path)
 	return buffer_take(&normal);
 }
 
+/* Where the link at `path`, in the directory `parent`, points. NULL if it is no link. */
+static char *link_target(const char *parent, const char *path)
+{
+	char target[PATH_MAX] = "";
+
+	if (readlink(path, target, sizeof(target) - 1) <= 0)
+		return NULL;
+	return target[0] == '/' ? xstrdup(target) : xprintf("%s/%s", parent, target);
+}
+
 static char *resolve(const char *path, int *links_left)
 {
 	cleanup_free char *parent = path_parent(path);
 	cleanup_free char *real_parent = NULL;
+	cleanup_free char *target = NULL;
 	cleanup_free char *trimmed = xstrdup(path);
 	const char *last = basename(trimmed);
 	char *real = realpath(path, NULL);
-	char target[PATH_MAX];
-	ssize_t length;
 
 	if (real != NULL || streq(parent, path))
 		return real != NULL ? real : xstrdup(path);
-	length = readlink(path, target, sizeof(target) - 1);
-	if (length > 0 && (*links_left)-- > 0) {
-		cleanup_free char *next = NULL;
-
-		target[length] = '\0';
-		next = target[0] == '/' ? xstrdup(target) : xprintf("%s/%s", parent, target);
-		return resolve(next, links_left);
-	}
+	if ((target = link_target(parent, path)) != NULL && (*links_left)-- > 0)
+		return resolve(target, links_left);
 	real_parent = resolve(parent, links_left);
 	if (streq(last, "."))
 		return xstrdup(real_parent);
@@ -90,4 +93,25 @@ char *path_resolve(const char *path)
 	int links_left = MAX_LINKS;
 
 	return resolve(path, &links_left);
+}
+
+static bool leads_through(const struct strlist *dirs, const char *path, int *links_left)
+{
+	cleanup_free char *real = path_resolve(path);
+	cleanup_free char *parent = path_parent(path);
+	cleanup_free char *real_parent = path_resolve(parent);
+	cleanup_free char *trimmed = xstrdup(path);
+	cleanup_free char *entry = xprintf("%s/%s", real_parent, basename(trimmed));
+	cleanup_free char *target = link_target(real_parent, entry);
+
+	return path_in_any(dirs, real) ||
+	       (!streq(parent, path) && leads_through(dirs, parent, links_left)) ||
+	       (target != NULL && (*links_left)-- > 0 && leads_through(dirs, target, links_left));
+}
+
+bool path_leads_through(const struct strlist *dirs, const char *path)
+{
+	int links_left = MAX_LINKS;
+
+	return path_in_any(dirs, path) || leads_through(dirs, path, &links_left);
 }

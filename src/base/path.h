@@ -6,6 +6,11 @@
 /* Whether `inner` is `outer` or lies below it. Both are absolute and normalised. */
 bool path_contains(const char *outer, const char *inner);
 bool path_in_any(const struct strlist *outers, const char *inner);
+/*
+ * Whether looking `path` up enters one of these directories, by way of any link, so that whoever
+ * writes there decides what is found.
+ */
+bool path_leads_through(const struct strlist *dirs, const char *path);
 char *path_parent(const char *path);
 const char *path_last(const char *path);
 /* Absolute, with no ".", "..", repeated slash or final slash. It does not look at the disk. */

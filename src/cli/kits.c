@@ -232,7 +232,7 @@ static int add_credentials(const struct kit *kit, const char *sandbox, struct er
 		    json_object_get(secrets, spec_text(credential, "service")) == NULL)
 			output_note("warning: the kit '%s' needs a secret; run: sbx secret set %s",
 				    kit_name(kit), spec_text(credential, "service"));
-	return scoped_save(sandbox, SECRETS_FILE, document, err);
+	return scoped_commit(sandbox, SECRETS_FILE, document, err);
 }
 
 int kits_grant(const struct kits *kits, const char *sandbox, struct error *err)

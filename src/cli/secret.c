@@ -42,7 +42,7 @@ static int store(const struct args *args, const char *name, json_t *secret, stru
 	if (placeholder != NULL && !args_has(args, "placeholder"))
 		json_object_set(secret, "placeholder", placeholder);
 	json_object_set(stored, name, secret);
-	if ((result = scoped_save(sandbox, SECRETS_FILE, document, err)) == 0)
+	if ((result = scoped_commit(sandbox, SECRETS_FILE, document, err)) == 0)
 		printf("Secret '%s' stored\n", name);
 	return result;
 }
@@ -176,7 +176,7 @@ static int run_rm(const struct args *args, struct error *err)
 				    error_set(err, ENOENT, "there is no such %s in that scope",
 					      binding ? "binding" : "secret"),
 				    "sbx secret ls shows each one's name and scope");
-	if ((result = scoped_save(sandbox, SECRETS_FILE, document, err)) == 0)
+	if ((result = scoped_commit(sandbox, SECRETS_FILE, document, err)) == 0)
 		printf("%s '%s' removed\n", binding ? "Binding" : "Secret", name);
 	return result;
 }

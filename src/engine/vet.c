@@ -5,13 +5,6 @@
 #include "base/text.h"
 #include "config/dirs.h"
 
-static bool is_writable(const struct strlist *writable, const char *path)
-{
-	cleanup_free char *real = path_resolve(path);
-
-	return path_in_any(writable, path) || path_in_any(writable, real);
-}
-
 static void clean_search_path(char **assignment, const struct strlist *writable)
 {
 	cleanup_strlist struct strlist dirs = { 0 };
@@ -19,7 +12,7 @@ static void clean_search_path(char **assignment, const struct strlist *writable)
 
 	strlist_split(&dirs, text_after(*assignment, "PATH="), ":");
 	strlist_foreach(dir, &dirs)
-		if (!is_writable(writable, *dir))
+		if (!path_leads_through(writable, *dir))
 			buffer_printf(&kept, "%s%s", kept.size > 0 ? ":" : "", *dir);
 	free(*assignment);
 	*assignment = xprintf("PATH=%s", kept.size > 0 ? kept.data : "/usr/bin:/bin");
@@ -52,7 +45,7 @@ int vet_engine(struct sandbox *sandbox, struct error *err)
 			strlist_split(&used, *assignment + strlen(name) + 1, ":");
 	}
 	strlist_foreach(path, &used)
-		if (is_writable(&writable, *path))
+		if (path_leads_through(&writable, *path))
 			return error_remedy(err,
 					    error_set(err, EPERM,
 						      "%s uses %s, which a sandbox can write",

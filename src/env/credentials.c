@@ -240,7 +240,7 @@ static int save_own(const struct environment *environment, json_t *secrets, stru
 		return lock;
 	json_object_update(scoped_member(own, "secrets"), secrets);
 	ask_for_all(environment->spec, own);
-	return scoped_save(environment->name, SECRETS_FILE, own, err);
+	return scoped_commit(environment->name, SECRETS_FILE, own, err);
 }
 
 static void unbind_all(const json_t *spec, json_t *global)
@@ -263,7 +263,7 @@ static int change_bindings(const json_t *spec, void (*change)(const json_t *spec
 	if ((lock = scoped_edit(NULL, SECRETS_FILE, &global, err)) < 0)
 		return lock;
 	change(spec, global);
-	return scoped_save(NULL, SECRETS_FILE, global, err);
+	return scoped_commit(NULL, SECRETS_FILE, global, err);
 }
 
 /* Two secrets for one host, such as an API key and an application key, must not look alike. */

@@ -18,12 +18,9 @@ static bool needs_restart(const struct sandbox *existing, const struct strlist *
 	cleanup_strlist struct strlist writable = { 0 };
 
 	sandbox_writable_dirs(existing, &writable);
-	strlist_foreach(file, files) {
-		cleanup_free char *real = path_resolve(*file);
-
-		if (path_in_any(&writable, real) || path_in_any(&writable, *file))
+	strlist_foreach(file, files)
+		if (path_leads_through(&writable, *file))
 			return sandbox_init_pid(existing->name) != 0;
-	}
 	return false;
 }
 

@@ -72,16 +72,6 @@ static char *path_of(const char *word, const char *dir, const struct environment
 	return path_normalise(path);
 }
 
-/* A link counts as well as what it leads to. */
-static bool is_writable(const char *path, const struct strlist *writable)
-{
-	cleanup_free char *real = path_resolve(path);
-	cleanup_free char *parent = path_parent(path);
-
-	return path_in_any(writable, real) ||
-	       (!streq(parent, path) && is_writable(parent, writable));
-}
-
 static char *first_writable(const json_t *helper, const struct environment *environment,
 			    const struct strlist *writable, json_t *harmless)
 {
@@ -96,7 +86,7 @@ static char *first_writable(const json_t *helper, const struct environment *envi
 		if (json_object_get(harmless, word) != NULL || strlen(word) > PATH_MAX)
 			continue;
 		path = path_of(word, dir, environment);
-		if (path != NULL && is_writable(path, writable))
+		if (path != NULL && path_leads_through(writable, path))
 			return path;
 		free(path);
 		if (strchr(word, '/') == NULL)
@@ -123,7 +113,7 @@ void env_helpers_warn(const struct env_plan *plan, const json_t *shown, struct s
 		if (json_object_get(shown, key) == NULL)
 			continue;
 		path = first_writable(helper, plan->request->environment, &writable, harmless);
-		if (path != NULL || (dir != NULL && is_writable(dir, &writable)))
+		if (path != NULL || (dir != NULL && path_leads_through(&writable, dir)))
 			strlist_take(
 				warnings,
 				xprintf("%s %s %s, which is in a writable mount: a sandbox may "

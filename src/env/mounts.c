@@ -140,7 +140,7 @@ static void plan_own_files(struct env_plan *plan)
 		/* Even if it is in no mount now, since `sbx mount` may add one. */
 		if (!may_write)
 			strlist_add(&plan->sandbox.protected, *file);
-		if (!path_in_any(&writable, real) && !path_in_any(&writable, *file))
+		if (!path_leads_through(&writable, *file))
 			continue;
 		if (may_write)
 			env_plan_add(plan, ENV_FIXED, "file",

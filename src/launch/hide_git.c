@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "base/tree.h"
 #include "workspace/git_index.h"
+#include "workspace/repo.h"
 
 /* In the sandbox's directory: with a number, what it sees as a repository's info/exclude. */
 #define EXCLUDES_FILE "exclude"
@@ -56,23 +57,15 @@ static bool read_text(const struct view *view, const char *path, struct buffer *
 static char *follow(const struct view *view, const char *dir, const char *name, const char *prefix)
 {
 	cleanup_free char *path = xprintf("%s/%s", dir, name);
-	cleanup_buffer struct buffer text = { 0 };
-	cleanup_free char *joined = NULL;
-	const char *line;
 
-	if (!read_text(view, path, &text) ||
-	    (line = text_after(buffer_string(&text), prefix)) == NULL)
-		return NULL;
-	joined = xprintf("%s/%.*s", line[0] == '/' ? "" : dir, (int)strcspn(line, "\r\n"), line);
-	return path_resolve(joined);
+	return is_visible(view, path) ? repo_read_path(dir, name, prefix) : NULL;
 }
 
 static char *find_git_dir(const struct view *view, const char *top)
 {
-	cleanup_free char *usual = xprintf("%s/.git", top);
 	char *named = follow(view, top, ".git", "gitdir: ");
 
-	return named != NULL ? named : path_resolve(usual);
+	return named != NULL ? named : repo_join(top, ".git");
 }
 
 /* Git does not look at a file that skips the worktree, unless the checkout is a sparse one. */

@@ -295,7 +295,7 @@ int sandbox_save(const struct sandbox *sandbox, const char *dir, struct error *e
 	if (sandbox->engine.kind != ENGINE_NONE &&
 	    json_object_set_new(record, "engine", engine_to_json(&sandbox->engine)) < 0)
 		return error_set(err, EILSEQ, "a variable for the engine is not valid UTF-8");
-	return document_save(path, RECORD_VERSION, record, err);
+	return document_write(path, RECORD_VERSION, record, err);
 }
 
 void sandbox_free(struct sandbox *sandbox)

@@ -119,7 +119,7 @@ int rules_add(const char *sandbox, const struct strlist *resources, bool allow, 
 	}
 	if (json_object_size(stored) > MAX_RULES)
 		return error_set(err, E2BIG, "a scope has at most %d rules", MAX_RULES);
-	return scoped_save(sandbox, RULES_FILE, document, err);
+	return scoped_commit(sandbox, RULES_FILE, document, err);
 }
 
 int rules_remove(const char *sandbox, const struct strlist *resources, struct error *err)
@@ -141,7 +141,7 @@ int rules_remove(const char *sandbox, const struct strlist *resources, struct er
 				"sbx policy ls shows each rule's scope; a preset's can only be "
 				"overridden, with sbx policy deny");
 	}
-	return scoped_save(sandbox, RULES_FILE, document, err);
+	return scoped_commit(sandbox, RULES_FILE, document, err);
 }
 
 int rules_set_preset(const char *preset, struct error *err)
@@ -154,7 +154,7 @@ int rules_set_preset(const char *preset, struct error *err)
 	if (lock < 0)
 		return lock;
 	json_object_set_new(document, "preset", json_string(preset));
-	return scoped_save(NULL, RULES_FILE, document, err);
+	return scoped_commit(NULL, RULES_FILE, document, err);
 }
 
 int rules_explain(const char *sandbox, const struct net_query *query, struct net_verdict verdict,

@@ -38,6 +38,13 @@ int scoped_edit(const char *sandbox, const char *file, json_t **document, struct
 	return result < 0 ? result : take_fd(&lock);
 }
 
+int scoped_commit(const char *sandbox, const char *file, json_t *document, struct error *err)
+{
+	cleanup_free char *path = scoped_path(sandbox, file);
+
+	return document_write(path, SCOPED_VERSION, document, err);
+}
+
 int scoped_save(const char *sandbox, const char *file, json_t *document, struct error *err)
 {
 	cleanup_free char *path = scoped_path(sandbox, file);

@@ -2,85 +2,62 @@
 
 #include <arpa/inet.h>
 
-/* Reading past the end gives zeros and empty strings, and is remembered. */
-struct reader {
-	const char *at;
-	size_t left;
-	bool failed;
-};
+#include "base/cursor.h"
 
-static const char *take(struct reader *reader, size_t size)
+static uint32_t take_number(struct cursor *cursor)
 {
-	const char *taken = reader->at;
-
-	if (reader->failed || size > reader->left) {
-		reader->failed = true;
-		return NULL;
-	}
-	reader->at += size;
-	reader->left -= size;
-	return taken;
+	return (uint32_t)cursor_number(cursor, sizeof(uint32_t));
 }
 
-static uint32_t take_number(struct reader *reader)
+static char *take_string(struct cursor *cursor)
 {
-	const char *bytes = take(reader, sizeof(uint32_t));
-	uint32_t number = 0;
-
-	if (bytes != NULL)
-		memcpy(&number, bytes, sizeof(number));
-	return ntohl(number);
-}
-
-static char *take_string(struct reader *reader)
-{
-	uint32_t length = take_number(reader);
-	const char *bytes = take(reader, length);
+	uint32_t length = take_number(cursor);
+	const char *bytes = cursor_take(cursor, length);
 
 	if (bytes != NULL && memchr(bytes, '\0', length) == NULL)
 		return xstrndup(bytes, length);
-	reader->failed = true;
+	cursor->failed = true;
 	return xstrdup("");
 }
 
 /* PROTOCOL.mux calls the four flags booleans, but they are sent as numbers. */
-static void read_session(struct reader *reader, struct mux_request *request)
+static void read_session(struct cursor *cursor, struct mux_request *request)
 {
-	take(reader, take_number(reader));
-	request->wants_pty = take_number(reader) != 0;
-	request->wants_x11 = take_number(reader) != 0;
-	request->wants_agent = take_number(reader) != 0;
-	request->is_subsystem = take_number(reader) != 0;
-	request->escape = take_number(reader);
-	request->term = take_string(reader);
-	request->command = take_string(reader);
-	while (reader->left > 0 && !reader->failed)
-		strlist_take(&request->env, take_string(reader));
+	cursor_take(cursor, take_number(cursor));
+	request->wants_pty = take_number(cursor) != 0;
+	request->wants_x11 = take_number(cursor) != 0;
+	request->wants_agent = take_number(cursor) != 0;
+	request->is_subsystem = take_number(cursor) != 0;
+	request->escape = take_number(cursor);
+	request->term = take_string(cursor);
+	request->command = take_string(cursor);
+	while (cursor->left > 0 && !cursor->failed)
+		strlist_take(&request->env, take_string(cursor));
 	request->fd_count = 3;
 }
 
-static void read_forward(struct reader *reader, struct mux_request *request)
+static void read_forward(struct cursor *cursor, struct mux_request *request)
 {
 	if (request->type == MUX_STDIO_FORWARD) {
-		take(reader, take_number(reader));
+		cursor_take(cursor, take_number(cursor));
 		request->fd_count = 2;
 	} else {
-		request->forward = take_number(reader);
-		request->listen_host = take_string(reader);
-		request->listen_port = take_number(reader);
+		request->forward = take_number(cursor);
+		request->listen_host = take_string(cursor);
+		request->listen_port = take_number(cursor);
 	}
-	request->host = take_string(reader);
-	request->port = take_number(reader);
+	request->host = take_string(cursor);
+	request->port = take_number(cursor);
 }
 
 ssize_t mux_parse(const char *data, size_t size, struct mux_request *request)
 {
-	struct reader all = { data, size }, body;
+	struct cursor all = { data, size }, body;
 	uint32_t length = take_number(&all);
 
 	if (length > MUX_MAX_PACKET)
 		return -1;
-	body = (struct reader){ take(&all, length), length };
+	body = cursor_part(&all, length);
 	if (all.failed)
 		return 0;
 	request->type = take_number(&body);
@@ -89,7 +66,7 @@ ssize_t mux_parse(const char *data, size_t size, struct mux_request *request)
 		read_session(&body, request);
 	else if (request->type == MUX_OPEN_FORWARD || request->type == MUX_STDIO_FORWARD)
 		read_forward(&body, request);
-	take(&all, request->fd_count);
+	cursor_take(&all, request->fd_count);
 	return body.failed ? -1 : all.failed ? 0 : all.at - data;
 }
 

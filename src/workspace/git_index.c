@@ -2,6 +2,7 @@
 
 #include <limits.h>
 
+#include "base/cursor.h"
 #include "base/file.h"
 #include "base/tree.h"
 
@@ -13,12 +14,6 @@
 #define NAME_LENGTH_MASK 0xfff
 #define FLAG_EXTENDED 0x4000
 #define EXTENDED_SKIP_WORKTREE 0x4000
-
-struct cursor {
-	const char *at;
-	size_t left;
-	bool failed;
-};
 
 struct reader {
 	git_index_visitor *visit; /* NULL only tries the format. */
@@ -38,41 +33,12 @@ struct bitmap {
 	bool run_bit;
 };
 
-static const char *take(struct cursor *cursor, size_t size)
-{
-	const char *start = cursor->at;
-
-	cursor->failed |= size > cursor->left;
-	if (cursor->failed)
-		return NULL;
-	cursor->at += size;
-	cursor->left -= size;
-	return start;
-}
-
-static uint64_t take_number(struct cursor *cursor, size_t size)
-{
-	const char *bytes = take(cursor, size);
-	uint64_t number = 0;
-
-	for (size_t i = 0; bytes != NULL && i < size; i++)
-		number = number << 8 | (unsigned char)bytes[i];
-	return number;
-}
-
-static struct cursor take_part(struct cursor *cursor, size_t size)
-{
-	const char *start = take(cursor, size);
-
-	return (struct cursor){ start, start != NULL ? size : 0 };
-}
-
 static size_t take_varint(struct cursor *cursor)
 {
-	size_t byte = take_number(cursor, 1), number = byte & 0x7f;
+	size_t byte = cursor_number(cursor, 1), number = byte & 0x7f;
 
 	while (byte & 0x80) {
-		byte = take_number(cursor, 1);
+		byte = cursor_number(cursor, 1);
 		number = (number + 1) << 7 | (byte & 0x7f);
 	}
 	return number;
@@ -81,7 +47,7 @@ static size_t take_varint(struct cursor *cursor)
 static bool next_bit(struct bitmap *bitmap)
 {
 	while (bitmap->bits_left == 0 && bitmap->run == 0 && bitmap->literals == 0) {
-		uint64_t marker = take_number(&bitmap->words, 8);
+		uint64_t marker = cursor_number(&bitmap->words, 8);
 
 		if (bitmap->words.failed)
 			return false;
@@ -96,7 +62,7 @@ static bool next_bit(struct bitmap *bitmap)
 			bitmap->word = bitmap->run_bit ? UINT64_MAX : 0;
 		} else {
 			bitmap->literals--;
-			bitmap->word = take_number(&bitmap->words, 8);
+			bitmap->word = cursor_number(&bitmap->words, 8);
 		}
 	}
 	return bitmap->word >> (64 - bitmap->bits_left--) & 1;
@@ -109,12 +75,12 @@ static bool take_entry(struct cursor *cursor, uint64_t version, size_t hash_size
 	size_t before = cursor->left, kept = 0, length;
 	uint64_t flags;
 
-	take(cursor, 24);
-	entry->is_submodule = take_number(cursor, 4) == MODE_SUBMODULE;
-	take(cursor, 12 + hash_size);
-	flags = take_number(cursor, 2);
+	cursor_take(cursor, 24);
+	entry->is_submodule = cursor_number(cursor, 4) == MODE_SUBMODULE;
+	cursor_take(cursor, 12 + hash_size);
+	flags = cursor_number(cursor, 2);
 	entry->skips_worktree =
-		(flags & FLAG_EXTENDED) && (take_number(cursor, 2) & EXTENDED_SKIP_WORKTREE);
+		(flags & FLAG_EXTENDED) && (cursor_number(cursor, 2) & EXTENDED_SKIP_WORKTREE);
 	if (version == 4)
 		kept = strlen(path) - take_varint(cursor);
 	length = strnlen(cursor->at, cursor->left);
@@ -123,23 +89,23 @@ static bool take_entry(struct cursor *cursor, uint64_t version, size_t hash_size
 		return false;
 	memcpy(path + kept, cursor->at, length);
 	path[kept + length] = '\0';
-	take(cursor, length + 1);
+	cursor_take(cursor, length + 1);
 	if (version < 4)
-		take(cursor, (cursor->left - before) % 8);
+		cursor_take(cursor, (cursor->left - before) % 8);
 	return !cursor->failed;
 }
 
 static bool take_extensions(struct cursor *cursor, struct reader *reader)
 {
 	while (!cursor->failed && cursor->left > reader->hash_size) {
-		const char *name = take(cursor, 4);
-		struct cursor data = take_part(cursor, take_number(cursor, 4));
+		const char *name = cursor_take(cursor, 4);
+		struct cursor data = cursor_part(cursor, cursor_number(cursor, 4));
 
 		if (cursor->failed || memcmp(name, "link", 4) != 0)
 			continue;
-		reader->shared_hash = take(&data, reader->hash_size);
-		take(&data, 4);
-		reader->deleted = take_part(&data, 8 * take_number(&data, 4));
+		reader->shared_hash = cursor_take(&data, reader->hash_size);
+		cursor_take(&data, 4);
+		reader->deleted = cursor_part(&data, 8 * cursor_number(&data, 4));
 	}
 	return !cursor->failed && cursor->left == reader->hash_size;
 }
@@ -149,13 +115,13 @@ static int parse(const struct buffer *bytes, struct reader *reader, struct error
 {
 	struct cursor cursor = { bytes->data, bytes->size };
 	struct bitmap deleted = { .words = reader->deleted };
-	const char *magic = take(&cursor, 4);
-	uint64_t version = take_number(&cursor, 4);
+	const char *magic = cursor_take(&cursor, 4);
+	uint64_t version = cursor_number(&cursor, 4);
 	char path[PATH_MAX] = "";
 
 	if (magic == NULL || memcmp(magic, "DIRC", 4) != 0 || version < 2 || version > 4)
 		return 1;
-	for (uint64_t count = take_number(&cursor, 4); count > 0; count--) {
+	for (uint64_t count = cursor_number(&cursor, 4); count > 0; count--) {
 		struct git_index_entry entry = { path };
 		int result;
 

@@ -62,7 +62,7 @@ static int save_origin(const char *dir, const char *git_dir, struct error *err)
 			     (json_int_t)now.tv_sec * 1000000000 + now.tv_nsec, "git_dir", git_dir);
 	if (document == NULL)
 		return error_set(err, EILSEQ, "%s is not valid UTF-8", git_dir);
-	return document_save(path, ORIGIN_VERSION, document, err);
+	return document_write(path, ORIGIN_VERSION, document, err);
 }
 
 void private_origin_free(struct origin *origin)

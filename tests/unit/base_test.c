@@ -1,7 +1,12 @@
+#include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/path.h"
+#include "base/process.h"
 #include "base/text.h"
+#include "base/tree.h"
 #include "base/wire.h"
 #include "sandbox/events.h"
 #include "unit.h"
@@ -34,6 +39,51 @@ TEST(shell_words)
 	};
 
 	check_rows(text_shell_word, rows, ARRAY_SIZE(rows));
+}
+
+TEST(paths_that_lead_through_a_directory)
+{
+	static const char *const links[][2] = {
+		{ "open/out", "../safe" }, { "safe/in", "../open" }, { "safe/hop", "../open/out" },
+		{ "safe/self", "." },      { "safe/loop", "loop" },
+	};
+	static const struct {
+		const char *path;
+		bool want;
+	} rows[] = {
+		{ "open", true },         { "open/new", true },      { "open/out/x", true },
+		{ "safe/in/x", true },    { "safe/in/out/x", true }, { "safe/hop", true },
+		{ "safe/hop/", true },    { "safe/hop/x", true },    { "safe/x", false },
+		{ "safe/self/x", false }, { "safe/loop", false },    { "opener", false },
+	};
+	char top[] = "/tmp/sbx-unit-XXXXXX";
+	cleanup_close int dir = open(mkdtemp(top), O_PATH | O_CLOEXEC);
+	cleanup_free char *open_dir = xprintf("%s/open", top);
+	cleanup_strlist struct strlist dirs = { 0 };
+	struct error err;
+
+	assert_int_equal(mkdirat(dir, "open", 0700) | mkdirat(dir, "safe", 0700), 0);
+	for (size_t i = 0; i < ARRAY_SIZE(links); i++)
+		assert_int_equal(symlinkat(links[i][1], dir, links[i][0]), 0);
+	strlist_take(&dirs, path_resolve(open_dir));
+	for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
+		cleanup_free char *path = xprintf("%s/%s", top, rows[i].path);
+
+		if (path_leads_through(&dirs, path) != rows[i].want)
+			fail_msg("wrong verdict for %s", rows[i].path);
+	}
+	assert_int_equal(tree_remove(AT_FDCWD, top, &err), 0);
+}
+
+TEST(a_process_cannot_forge_its_status_by_its_name)
+{
+	cleanup_close int fd = process_open_status(getpid());
+	struct process_status status;
+
+	assert_int_equal(prctl(PR_SET_NAME, "x) Z 1 1 1\n"), 0);
+	assert_true(process_read_status(fd, &status));
+	assert_int_equal(status.state, 'R');
+	assert_int_equal(status.group, getpgrp());
 }
 
 TEST(programs_of_commands)
@@ -101,6 +151,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(printable_text),
 		cmocka_unit_test(shell_words),
+		cmocka_unit_test(paths_that_lead_through_a_directory),
+		cmocka_unit_test(a_process_cannot_forge_its_status_by_its_name),
 		cmocka_unit_test(programs_of_commands),
 		cmocka_unit_test(a_message_survives_short_reads),
 		cmocka_unit_test(random_bodies_yield_only_strings_within_them),
