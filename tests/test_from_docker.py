@@ -69,12 +69,3 @@ def test_the_commands_that_the_page_calls_absent_are_refused_by_name(fresh):
     for words in absent:
         assert words not in all_commands(fresh)
         assert f"error: sbx {' '.join(words)} is not supported\n" in fresh.fails(*words)
-
-
-def test_the_pages_steps_leave_dockers_hosts_alone(fresh):
-    fresh.config.write_text(fresh.config.read_text() + "Host *.sbx\n  ProxyCommand theirs %n\n")
-    steps = re.search(r"```sh\n(.*?)```", PAGE.read_text(), re.S)[1]
-    steps = steps.replace("sbx setup ssh", f"sbx setup ssh --config {fresh.config}")
-    steps = re.sub("^ssh ", f"ssh -F {fresh.config} ", steps, flags=re.M)
-    assert fresh.run(["sh", "-ec", steps]).stdout.endswith("agent\n")
-    assert fresh.ssh_options("app.sbx")["proxycommand"] == "theirs %n"

@@ -15,15 +15,16 @@ ip route add local 198.51.100.0/24 dev lo
 ip route add local 10.9.9.9 dev lo
 ip address add 203.0.113.5/32 dev lo
 mount --bind "$0/resolv.conf" /etc/resolv.conf
-for dir in $OWN_DIRS; do mount --bind "$0/host$dir" "$dir"; done
+for path in $OWN_PATHS; do mount --bind "$0/host$path" "$path"; done
 exec "$@"
 """
 NEW_KEY = "openssl req -x509 -nodes -days 2 -newkey ec -pkeyopt ec_paramgen_curve:P-256".split()
 
 
 class World(Instance):
-    def __init__(self, own_dirs=()):
-        """Each of `own_dirs` is replaced by an empty directory, at that path below `host`."""
+    def __init__(self, own_dirs=(), own_files=()):
+        """Each of `own_dirs` is replaced by an empty directory, and each of `own_files` by a copy,
+        at that path below `host`."""
         super().__init__(own_base=bool(own_dirs))
         self.enter = []
         self.dir = self.top / "world"
@@ -32,13 +33,17 @@ class World(Instance):
         self.host = self.dir / "host"
         for name in own_dirs:
             (self.host / name.lstrip("/")).mkdir(parents=True)
+        for name in own_files:
+            copy = self.host / name.lstrip("/")
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            copy.write_bytes(Path(name).read_bytes())
         (self.dir / "resolv.conf").write_text("nameserver 127.0.0.1\n")
         (self.dir / "seen.jsonl").touch()
         self.make_certificates()
         user = [] if IS_ROOT else ["--map-current-user", "--keep-caps"]
         servers = [sys.executable, Path(__file__).with_name("world_servers.py"), self.dir]
         argv = ["unshare", *user, "--net", "--mount", "sh", "-ec", SET_UP, self.dir, *servers]
-        env = {**self.env, "OWN_DIRS": " ".join(own_dirs)}
+        env = {**self.env, "OWN_PATHS": " ".join([*own_dirs, *own_files])}
         self.servers = subprocess.Popen(argv, stdout=subprocess.PIPE, env=env)
         read_until(self.servers.stdout, b"ready\n")
         user = [] if IS_ROOT else ["--user", "--preserve-credentials"]
