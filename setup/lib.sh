@@ -163,7 +163,7 @@ stage_suite() {
 	# Any build of npm will do, and Debian's may conflict with one that is here.
 	[ -x /usr/bin/npm ] || install_packages npm
 	npm_into "$1/build/mcp" "$1/tests/mcp/package.json" --ignore-scripts
-	cp -R "$1/tests" "$1/docs" "$1/examples" "$1/setup" "$1/README.md" "$2"
+	cp -R "$1/tests" "$1/docs" "$1/examples" "$1/setup" "$1"/*.md "$1/Makefile.am" "$2"
 	cp -R "$1/build/mcp/node_modules" "$2/tests/mcp"
 	allow_namespaces sbx-check '/tmp/sbx-check.*/**'
 }

@@ -70,7 +70,8 @@ SCENES = {
     ("clients.md", "sbx setup ssh"): Scene(after="/usr/bin/python3 ~/0.python"),
     ("environments.md", "sbx env init"): Scene("sbx setup ssh; mkdir app; cd app"),
     ("fast-lane.md", "ssh app.fast.sbx"): Scene(
-        "sandbox app; mkdir data; touch data/x; echo 'all:;@echo made' | ssh app.sbx 'cat >Makefile'",
+        """sandbox app; mkdir data; touch data/x
+        echo 'all:; @echo made' | ssh app.sbx 'cat >Makefile'""",
         "ssh app.sbx test -e data/x",
         ("made",),
     ),
@@ -106,8 +107,10 @@ EXAMPLES = [(page, block) for page in PAGES for block in blocks(page, "sh")]
 
 
 def scene_of(page, block):
-    found = (s for (name, start), s in SCENES.items() if name == page.name and block.startswith(start))
-    return next(found, Scene())
+    for (name, start), scene in SCENES.items():
+        if name == page.name and block.startswith(start):
+            return scene
+    return Scene()
 
 
 def lines_of(block):
@@ -134,7 +137,8 @@ def check_unrun(box, line):
     if words[0] == "sbx":
         assert box.sbx(*words[1:], "--help").stdout.startswith("Usage: sbx ")
     elif words[0] == "make":
-        assert re.search(rf"^{words[1]}:", (TOP / "Makefile.am").read_text(), re.M), line
+        makefiles = "".join(p.read_text() for p in [TOP / "Makefile.am", *TOP.glob("tests/*/*.am")])
+        assert re.search(rf"^{words[1]}:", makefiles, re.M), line
     for word in words:
         assert not word.startswith(("setup/", "tests/")) or (TOP / word).exists(), line
 
