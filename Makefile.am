@@ -68,6 +68,9 @@ check-kernel: stage
 check-engines: stage
 	$(srcdir)/setup/check-engines '$(STAGE)'
 
+coverage:
+	$(srcdir)/setup/coverage
+
 check-libssh:
 	$(srcdir)/setup/check-libssh
 
@@ -97,4 +100,4 @@ clean-local:
 	rm -rf stage
 
 .PHONY: stage bench check-clients check-kernel check-engines check-libssh check-bare deb \
-	check-release
+	check-release coverage
