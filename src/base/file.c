@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -151,6 +152,15 @@ int file_give(int dir, const char *path, const struct stat *owner)
 		return 0;
 	return fchownat(dir, path, owner->st_uid, owner->st_gid,
 			AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH);
+}
+
+int fd_holding(const void *data, size_t size)
+{
+	cleanup_close int fd = memfd_create("input", MFD_CLOEXEC);
+
+	if (fd < 0 || fd_write_all(fd, data, size) < 0 || lseek(fd, 0, SEEK_SET) < 0)
+		return -1;
+	return take_fd(&fd);
 }
 
 int fd_write_all(int fd, const void *data, size_t size)

@@ -34,6 +34,8 @@ char *file_identity(int dir, const char *path);
 /* Under root, gives it the user and group of `owner`. Returns 0, or -1 and errno. */
 int file_give(int dir, const char *path, const struct stat *owner);
 
+/* A file in memory with these bytes, for a child to read. Returns it, or -1 and errno. */
+int fd_holding(const void *data, size_t size);
 /* Writes everything, waiting even if `fd` does not block. Returns 0 or a negative errno. */
 int fd_write_all(int fd, const void *data, size_t size);
 /* Waits for poll() events. Returns those that came, or 0 after `timeout_ms` (-1 for never). */

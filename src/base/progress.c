@@ -1,5 +1,6 @@
 #include "base/progress.h"
 
+#include <pthread.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -53,6 +54,22 @@ void progress_report(const char *format, ...)
 	va_end(values);
 	printable = text_printable(text);
 	show(printable);
+}
+
+void *progress_await(void *(*work)(void *), void *context, const char *text)
+{
+	struct timespec deadline;
+	void *result = NULL;
+	pthread_t thread;
+
+	if (pthread_create(&thread, NULL, work, context) != 0)
+		return NULL;
+	do {
+		progress_report("%s", text);
+		clock_gettime(CLOCK_REALTIME, &deadline);
+		deadline.tv_sec++;
+	} while (pthread_timedjoin_np(thread, &result, &deadline) == ETIMEDOUT);
+	return result;
 }
 
 void progress_end(void)

@@ -13,5 +13,7 @@ enum progress_sink {
 void progress_set_sink(enum progress_sink sink);
 /* "JOB" or "JOB: DETAIL". Call it often: all but a few calls a second return at once. */
 void progress_report(const char *format, ...) PRINTF_LIKE(1, 2);
+/* Runs `work` in a thread, and reports `text` meanwhile. Returns its result, or else NULL. */
+void *progress_await(void *(*work)(void *), void *context, const char *text);
 /* Clears the line on a terminal. */
 void progress_end(void);

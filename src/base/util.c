@@ -29,6 +29,11 @@ char *xstrdup(const char *text)
 	return must(strdup(text));
 }
 
+char *xstrdup_or_null(const char *text)
+{
+	return text != NULL ? xstrdup(text) : NULL;
+}
+
 char *xstrndup(const char *text, size_t length)
 {
 	return must(strndup(text, length));

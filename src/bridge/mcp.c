@@ -85,10 +85,7 @@ static void list_variables(struct strlist *env)
 	sandboxes_writable_dirs(&writable);
 	strlist_take(env, host_env_search_path(&writable));
 	strlist_take(env, xprintf("HOME=%s", dirs_home()));
-	strlist_split(&names,
-		      HOST_ENV_PROXY " " HOST_ENV_NO_PROXY " " HOST_ENV_CERTIFICATES
-				     " " HOST_ENV_NPM " " HOST_ENV_PIP,
-		      " ");
+	strlist_split(&names, HOST_ENV_NAMES, " ");
 	strlist_foreach(name, &names) {
 		cleanup_free char *value = host_env_get(*name);
 

@@ -143,6 +143,14 @@ void args_items(const struct args *args, const char *flag, struct strlist *items
 		strlist_split(items, *list, ", ");
 }
 
+void args_add(struct args *args, const char *name, const char *prefix, const char *value)
+{
+	if (value == NULL)
+		return;
+	strlist_add(&args->flag_names, name);
+	strlist_take(&args->flag_values, xprintf("%s%s", prefix, value));
+}
+
 void args_free(struct args *args)
 {
 	strlist_free(&args->operands);

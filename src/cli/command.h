@@ -83,4 +83,6 @@ void args_values(const struct args *args, const char *flag, struct strlist *valu
 void args_items(const struct args *args, const char *flag, struct strlist *items);
 /* Adds where to find the command's help, and returns -EINVAL. */
 int args_misuse(const struct command *command, struct error *err);
+/* Adds a flag as if it had been given, unless `value` is NULL. */
+void args_add(struct args *args, const char *name, const char *prefix, const char *value);
 void args_free(struct args *args);

@@ -166,14 +166,6 @@ int kits_choose(const struct args *args, const char *agent, struct kits *kits, s
 	return approve(args, kits, err);
 }
 
-void kits_add_flag(struct args *args, const char *name, const char *prefix, const char *value)
-{
-	if (value == NULL)
-		return;
-	strlist_add(&args->flag_names, name);
-	strlist_take(&args->flag_values, xprintf("%s%s", prefix, value));
-}
-
 void kits_merge_flags(const struct kits *kits, const struct args *args, struct args *merged)
 {
 	*merged = (struct args){ .command = args->command };
@@ -183,18 +175,15 @@ void kits_merge_flags(const struct kits *kits, const struct args *args, struct a
 		size_t i;
 
 		/* With the transport, a kit cannot name a directory of the host's. */
-		kits_add_flag(merged, "template", "docker://",
-			      spec_text(kit->spec, "sandbox.image"));
-		kits_add_flag(merged, "cpus", "", spec_text(kit->spec, "sandbox.resources.cpu"));
-		kits_add_flag(merged, "memory", "",
-			      spec_text(kit->spec, "sandbox.resources.memory"));
+		args_add(merged, "template", "docker://", spec_text(kit->spec, "sandbox.image"));
+		args_add(merged, "cpus", "", spec_text(kit->spec, "sandbox.resources.cpu"));
+		args_add(merged, "memory", "", spec_text(kit->spec, "sandbox.resources.memory"));
 		json_array_foreach(spec_get(kit->spec, "ports"), i, item)
-			kits_add_flag(merged, "publish",
-				      "127.0.0.1::", spec_text(item, "container"));
+			args_add(merged, "publish", "127.0.0.1::", spec_text(item, "container"));
 		json_object_foreach(spec_get(kit->spec, "environment.variables"), name, item) {
 			cleanup_free char *assigned = xprintf("%s=", name);
 
-			kits_add_flag(merged, "env", assigned, json_string_value(item));
+			args_add(merged, "env", assigned, json_string_value(item));
 		}
 	}
 	strlist_extend(&merged->flag_names, &args->flag_names);

@@ -25,8 +25,6 @@ int kits_complete(const char *agent, const struct strlist *given, struct kits *k
 /* Every value in the kit, by its place, so that what the user approves lacks nothing. */
 json_t *kits_describe(const struct kit *kit);
 
-/* Adds a flag as if it had been given, unless `value` is NULL. */
-void kits_add_flag(struct args *args, const char *name, const char *prefix, const char *value);
 /* The flags that say what the kits ask for, and then the user's own, which therefore win. */
 void kits_merge_flags(const struct kits *kits, const struct args *args, struct args *merged);
 /* Stores their network rules and credentials for a sandbox that exists. */

@@ -1,6 +1,5 @@
 #include "cli/secret_input.h"
 
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/duration.h"
@@ -32,12 +31,12 @@ static int read_value(const struct args *args, char **value, struct error *err)
 static int seal(const char *plain, json_t *secret, const char *member, struct error *err)
 {
 	cleanup_invocation struct invocation egress = invocation_of("sbx-egress");
-	cleanup_close int input = memfd_create("secret", MFD_CLOEXEC);
+	cleanup_close int input = fd_holding(plain, strlen(plain));
 	cleanup_message struct message done = { 0 };
 	struct process_options options;
 	int result;
 
-	if (input < 0 || pwrite(input, plain, strlen(plain), 0) != (ssize_t)strlen(plain))
+	if (input < 0)
 		return error_errno(err, "cannot pass the secret on");
 	strlist_add(&egress.argv, "seal");
 	options = invocation_options(&egress, STDERR_FILENO);

@@ -1,5 +1,6 @@
 #include "config/dirs.h"
 
+#include <glob.h>
 #include <pwd.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -110,6 +111,22 @@ char *dirs_expand_home(const char *path)
 {
 	return text_after(path, "~/") != NULL ? xprintf("%s%s", dirs.home, path + 1)
 					      : xstrdup(path);
+}
+
+void dirs_find_files(const char *patterns, struct strlist *paths)
+{
+	cleanup_strlist struct strlist each = { 0 };
+
+	strlist_split(&each, patterns, " ");
+	strlist_foreach(pattern, &each) {
+		glob_t found;
+
+		if (glob(*pattern, GLOB_TILDE_CHECK, NULL, &found) != 0)
+			continue;
+		for (size_t i = 0; i < found.gl_pathc; i++)
+			strlist_add(paths, found.gl_pathv[i]);
+		globfree(&found);
+	}
 }
 
 char *config_path(const char *name)

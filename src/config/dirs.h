@@ -21,6 +21,8 @@ char *dirs_account_home(void);
 
 /* Replaces a leading "~/" with dirs_home(). */
 char *dirs_expand_home(const char *path);
+/* Adds the paths that match. The patterns are separated by spaces, and may start with ~/. */
+void dirs_find_files(const char *patterns, struct strlist *paths);
 char *config_path(const char *name);
 char *state_path(const char *format, ...) PRINTF_LIKE(1, 2);
 /* An installed program, found from where this one runs, so an installation can be moved. */

@@ -38,10 +38,7 @@ void host_env_note(const struct strlist *untrusted)
 	json_auto_t *noted = json_object();
 	struct error ignored;
 
-	strlist_split(&names,
-		      "PATH " HOST_ENV_PROXY " " HOST_ENV_NO_PROXY " " HOST_ENV_CERTIFICATES
-		      " " HOST_ENV_NPM " " HOST_ENV_PIP,
-		      " ");
+	strlist_split(&names, "PATH " HOST_ENV_NAMES, " ");
 	strlist_foreach(name, &names) {
 		const char *value = streq(*name, "PATH") ? search : getenv(*name);
 

@@ -21,3 +21,7 @@ char *host_env_get(const char *names);
 #define HOST_ENV_CERTIFICATES "SSL_CERT_FILE CURL_CA_BUNDLE REQUESTS_CA_BUNDLE NODE_EXTRA_CA_CERTS"
 #define HOST_ENV_NPM "npm_config_registry NPM_CONFIG_REGISTRY"
 #define HOST_ENV_PIP "PIP_INDEX_URL"
+/* All that are noted, beside PATH. */
+#define HOST_ENV_NAMES                                                                             \
+	HOST_ENV_PROXY " " HOST_ENV_NO_PROXY " " HOST_ENV_CERTIFICATES " " HOST_ENV_NPM            \
+		       " " HOST_ENV_PIP

@@ -1,7 +1,6 @@
 #include "config/mirrors.h"
 
 #include <ctype.h>
-#include <glob.h>
 #include <regex.h>
 
 #include "base/document.h"
@@ -129,22 +128,6 @@ static void read_file(const char *path, const char *wanted_lines, struct strlist
 	regfree(&wanted);
 }
 
-void mirrors_find_files(const char *patterns, struct strlist *paths)
-{
-	cleanup_strlist struct strlist each = { 0 };
-
-	strlist_split(&each, patterns, " ");
-	strlist_foreach(pattern, &each) {
-		glob_t found;
-
-		if (glob(*pattern, GLOB_TILDE_CHECK, NULL, &found) != 0)
-			continue;
-		for (size_t i = 0; i < found.gl_pathc; i++)
-			strlist_add(paths, found.gl_pathv[i]);
-		globfree(&found);
-	}
-}
-
 static void read_settings(const struct manager *manager, struct strlist *urls)
 {
 	cleanup_free char *from_variable =
@@ -152,7 +135,7 @@ static void read_settings(const struct manager *manager, struct strlist *urls)
 	cleanup_strlist struct strlist paths = { 0 };
 
 	add_urls(from_variable != NULL ? from_variable : "", urls);
-	mirrors_find_files(manager->files, &paths);
+	dirs_find_files(manager->files, &paths);
 	strlist_foreach(path, &paths)
 		read_file(*path, manager->lines, urls);
 }

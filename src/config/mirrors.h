@@ -27,5 +27,3 @@ void mirrors_variables(struct strlist *env);
 char *mirrors_sandbox_url(const char *text);
 /* Whether a part of a URL looks random. */
 bool mirrors_is_token(const char *word);
-/* Adds the host's files that match any of the patterns, which spaces separate. */
-void mirrors_find_files(const char *patterns, struct strlist *paths);

@@ -1,9 +1,9 @@
-#include <arpa/inet.h>
 
 #include "base/text.h"
 #include "config/settings.h"
 #include "policy/authorized_key.h"
 #include "policy/env.h"
+#include "policy/ip.h"
 
 static bool is_port(const char *text)
 {
@@ -22,13 +22,6 @@ static bool is_timeout(const char *text)
 	unsigned long seconds;
 
 	return text_to_number(text, 600, &seconds) && seconds > 0;
-}
-
-static bool is_address(const char *text)
-{
-	struct in6_addr address;
-
-	return inet_pton(AF_INET, text, &address) == 1 || inet_pton(AF_INET6, text, &address) == 1;
 }
 
 static bool is_absolute(const char *text)
@@ -117,7 +110,7 @@ const struct setting setting_table[SETTING_COUNT] = {
 		.key = "ssh.listenAddress",
 		.type = SETTING_STRING,
 		.initial = "127.0.0.1",
-		.is_valid = is_address,
+		.is_valid = ip_is_standard,
 		.expected = "an IPv4 or IPv6 address",
 		.description = "Address of that TCP port",
 	},

@@ -66,8 +66,8 @@ int ssh_setup_add_alias(struct ssh_setup *setup, const char *pattern, const char
 	ssh_setup_remove_alias(setup, pattern);
 	alias = xzalloc(sizeof(*alias));
 	alias->pattern = xstrdup(pattern);
-	alias->via = via != NULL ? xstrdup(via) : NULL;
-	alias->remote_sbx = remote_sbx != NULL ? xstrdup(remote_sbx) : NULL;
+	alias->via = xstrdup_or_null(via);
+	alias->remote_sbx = xstrdup_or_null(remote_sbx);
 	DL_INSERT_INORDER(setup->aliases, alias, compare_aliases);
 	return 0;
 }
@@ -163,7 +163,7 @@ int ssh_setup_save(const struct ssh_setup *setup, struct error *err)
 			   document_from_strings(&setup->inlined), "created",
 			   document_from_strings(&setup->created));
 	result = write_config(setup, err);
-	return result < 0 ? result : document_save(path, SETUP_VERSION, record, err);
+	return result < 0 ? result : document_write(path, SETUP_VERSION, record, err);
 }
 
 int ssh_setup_refresh(struct error *err)

@@ -46,7 +46,7 @@ int env_cloud_plan(struct env_plan *plan, struct error *err)
 		return error_remedy(
 			err, error_set(err, ENOTSUP, "a cloud sandbox cannot have: %s", listed),
 			"change or remove these, or leave out --cloud");
-	kits_add_flag(&plan->flags, "cloud", "", "");
+	args_add(&plan->flags, "cloud", "", "");
 	env_plan_add(plan, ENV_FIXED, "cloud", "a pod and a volume in your cluster");
 	if (network != NULL && streq(network, "cluster"))
 		env_plan_add(plan, ENV_FOLLOWS, "network",

@@ -103,13 +103,13 @@ static int attach(const struct args *args, const struct environment *environment
 	struct args inner = { &cmd_run };
 	int result;
 
-	kits_add_flag(&inner, "name", "", environment->name);
-	kits_add_flag(&inner, "detach", "", args_value(args, "detach"));
+	args_add(&inner, "name", "", environment->name);
+	args_add(&inner, "detach", "", args_value(args, "detach"));
 	if (!args_has(args, "detach") && json_array_size(entrypoint) > 0) {
 		inner.command = &cmd_exec;
-		kits_add_flag(&inner, "interactive", "", "");
-		kits_add_flag(&inner, "tty", "",
-			      isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) ? "" : NULL);
+		args_add(&inner, "interactive", "", "");
+		args_add(&inner, "tty", "",
+			 isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) ? "" : NULL);
 		strlist_add(&inner.operands, environment->name);
 		document_to_strings(entrypoint, &inner.operands);
 	}

@@ -24,7 +24,7 @@ static char *command_of(const json_t *source)
 	cleanup_free char *word = reference != NULL ? text_shell_word(reference) : NULL;
 
 	if (reference == NULL)
-		return command != NULL ? xstrdup(command) : NULL;
+		return xstrdup_or_null(command);
 	return xprintf(text_after(reference, "op://") != NULL
 			       ? "op read %s"
 			       : "aws secretsmanager get-secret-value --secret-id %s "

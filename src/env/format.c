@@ -1,6 +1,5 @@
 #include "env/format.h"
 
-#include <arpa/inet.h>
 #include <ctype.h>
 
 #include "base/duration.h"
@@ -9,6 +8,7 @@
 #include "cli/recipe.h"
 #include "cli/secret_input.h"
 #include "cli/variables.h"
+#include "policy/ip.h"
 #include "policy/name.h"
 #include "sandbox/secrets.h"
 #include "spec/arguments.h"
@@ -48,13 +48,6 @@ static bool is_host_port(const char *text)
 static bool is_port(const char *text)
 {
 	return is_host_port(text) && !text_only(text, "0");
-}
-
-static bool is_address(const char *text)
-{
-	struct in6_addr address;
-
-	return inet_pton(AF_INET, text, &address) == 1 || inet_pton(AF_INET6, text, &address) == 1;
 }
 
 static bool is_label(const char *text)
@@ -131,7 +124,7 @@ static const struct spec_type variable = { variables_is_name, "a variable's name
 static const struct spec_type absolute = { is_absolute, "an absolute path" };
 static const struct spec_type port = { is_port, "a port from 1 to 65535" };
 static const struct spec_type host_port = { is_host_port, "a port, or 0 for any" };
-static const struct spec_type address = { is_address, "an IP address" };
+static const struct spec_type address = { ip_is_standard, "an IP address" };
 static const struct spec_type label = { is_label, "up to 64 letters, digits, _, - and periods" };
 static const struct spec_type service = { is_service, "a service's name, in lower case" };
 static const struct spec_type registry = { is_registry, "a registry's host" };

@@ -14,7 +14,7 @@ static char *identity_of(const char *list, const json_t *entry)
 		text = spec_text_or(entry, "target", spec_text(entry, "path"));
 	else if (streq(list, "servers") || streq(list, "kits"))
 		text = spec_text(entry, streq(list, "kits") ? "source" : "name");
-	return text != NULL ? xstrdup(text) : NULL;
+	return xstrdup_or_null(text);
 }
 
 static void note_index(json_t *indexes, const char *identity, size_t at)

@@ -54,7 +54,7 @@ static int plan_clone(json_t *path, struct env_plan *plan, struct error *err)
 		plan->request->creating ? clone_find(sandbox->workspaces[0].source, &repo, err) : 0;
 
 	sandbox->strategy = STRATEGY_CLONE;
-	kits_add_flag(&plan->flags, "clone", "", "");
+	args_add(&plan->flags, "clone", "", "");
 	if (result < 0 && !env_plan_may_wait(plan))
 		return error_remedy(
 			err,

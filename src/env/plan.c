@@ -51,15 +51,15 @@ static void plan_template(const json_t *options, struct env_plan *plan)
 	if (source[0] == '/') {
 		cleanup_free char *real = path_resolve(source);
 
-		kits_add_flag(&plan->flags, "template", "", real);
+		args_add(&plan->flags, "template", "", real);
 		env_plan_add(plan, ENV_FIXED, "sandboxOptions.template",
 			     "a copy of this machine's %s", real);
 		return;
 	}
 	if (pull == NULL)
 		pull = names_registry(source) ? "always" : "missing";
-	kits_add_flag(&plan->flags, "template", plan->request->cloud ? "" : "docker://", source);
-	kits_add_flag(&plan->flags, "pull", "", pull);
+	args_add(&plan->flags, "template", plan->request->cloud ? "" : "docker://", source);
+	args_add(&plan->flags, "pull", "", pull);
 	env_plan_add(plan, ENV_FIXED, "sandboxOptions.template", "the image %s (pullPolicy: %s)",
 		     source, pull);
 }
@@ -69,13 +69,13 @@ static void plan_options(const json_t *options, struct env_plan *plan)
 	static const char *const names[] = { "memory", "cpus", "skills" };
 
 	/* It also applies to the image of an agent's kit. */
-	kits_add_flag(&plan->flags, "pull", "", spec_text(options, "pullPolicy"));
+	args_add(&plan->flags, "pull", "", spec_text(options, "pullPolicy"));
 	plan_template(options, plan);
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
 		const char *value = spec_text(options, names[i]);
 		cleanup_free char *key = xprintf("sandboxOptions.%s", names[i]);
 
-		kits_add_flag(&plan->flags, names[i], "", value);
+		args_add(&plan->flags, names[i], "", value);
 		if (value != NULL)
 			env_plan_add(plan, ENV_FIXED, key, "%s", value);
 	}
@@ -97,7 +97,7 @@ static int plan_port(json_t *entry, struct env_plan *plan, struct error *err)
 
 	if (port_parse(text, &spec, err) < 0)
 		return spec_fail(err, entry, "the protocol does not go with that hostIP");
-	kits_add_flag(&plan->flags, "publish", "", text);
+	args_add(&plan->flags, "publish", "", text);
 	for (size_t i = 0, count = port_expand(&spec, ports); i < count; i++) {
 		bool is_loopback = text_after(ports[i].address, "127.") != NULL ||
 				   streq(ports[i].address, "::1");
@@ -242,7 +242,7 @@ static int plan_sandbox(const json_t *spec, struct env_plan *plan, struct error 
 
 	if (plan->request->cloud && (result = env_cloud_plan(plan, err)) < 0)
 		return result;
-	kits_add_flag(&plan->flags, "network", "", plan->request->network);
+	args_add(&plan->flags, "network", "", plan->request->network);
 	env_plan_add(plan, ENV_FIXED, "agent", "%s", spec_text(spec, "agent"));
 	plan_options(spec_get(spec, "sandboxOptions"), plan);
 	plan_session(spec, plan);

@@ -4,7 +4,6 @@
 #include <archive_entry.h>
 #include <limits.h>
 #include <sys/stat.h>
-#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "base/document.h"
@@ -88,7 +87,7 @@ static int write_entry(const struct walk_entry *entry, void *context, struct err
 	cleanup_free char *joined = xprintf("%s/%s", exporter->target, entry->path);
 	cleanup_free char *normal = path_normalise(joined);
 	cleanup_free char *path = xprintf(".%s", normal);
-	char leads_to[PATH_MAX] = "", opaque = 0;
+	char leads_to[PATH_MAX] = "";
 	struct stat status;
 	la_int64_t size;
 
@@ -114,8 +113,8 @@ static int write_entry(const struct walk_entry *entry, void *context, struct err
 			    err);
 	if (size != 0)
 		return size < 0 ? -EIO : write_contents(exporter, entry, path, err);
-	fgetxattr(entry->fd, OPAQUE_ATTRIBUTE, &opaque, 1);
-	return opaque == 'y' ? write_text(exporter, path, OPAQUE_WHITEOUT, "", err) : 0;
+	return layer_is_opaque(entry->fd) ? write_text(exporter, path, OPAQUE_WHITEOUT, "", err)
+					  : 0;
 }
 
 static int write_tree(struct exporter *exporter, const char *dir, const char *target,

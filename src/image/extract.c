@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "base/tree.h"
 #include "base/walk.h"
+#include "sandbox/layer.h"
 
 #define MAX_MARK_SIZE MIB
 
@@ -99,7 +100,7 @@ static int apply_whiteout(const struct extraction *extraction, const struct item
 	int result;
 
 	if (streq(item->name, OPAQUE_WHITEOUT)) {
-		if (keep && fsetxattr(item->parent, OPAQUE_ATTRIBUTE, "y", 1, 0) < 0)
+		if (keep && fsetxattr(item->parent, LAYER_OPAQUE_ATTRIBUTE, "y", 1, 0) < 0)
 			return error_errno(err, "cannot unpack %s", item->path);
 		return walk(item->parent, ".",
 			    &(struct walker){ .visit = clear_older,

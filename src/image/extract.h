@@ -13,7 +13,6 @@
 #define LAYER_MARK ".sbx-layer.json"
 #define WHITEOUT_PREFIX ".wh."
 #define OPAQUE_WHITEOUT ".wh..wh..opq"
-#define OPAQUE_ATTRIBUTE "user.overlay.opaque"
 
 /* Takes `env` and `over_host` from a LAYER_MARK. With `over_host`, whiteouts stay, for overlayfs.
  */

@@ -85,8 +85,7 @@ static int fill_from_path(const char *source, int top, int *root, struct templat
 
 static int import_from(const char *source, const char *dir, const char *name, struct error *err)
 {
-	cleanup_template struct template_info info = { text_random_id(),
-						       name != NULL ? xstrdup(name) : NULL,
+	cleanup_template struct template_info info = { text_random_id(), xstrdup_or_null(name),
 						       text_time(time(NULL)) };
 	cleanup_close int top = open(dir, O_RDONLY | O_CLOEXEC);
 	cleanup_close int root = tree_make_following(top, "/root");

@@ -3,7 +3,6 @@
 #include <config.h>
 #include <fnmatch.h>
 #include <inttypes.h>
-#include <pthread.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -213,21 +212,6 @@ static void *discard(void *dir)
 	return NULL;
 }
 
-/* This can take longer than the daemon waits for a silent launcher. */
-static void discard_with_progress(char *dir)
-{
-	struct timespec deadline;
-	pthread_t thread;
-
-	if (pthread_create(&thread, NULL, discard, dir) != 0)
-		return;
-	do {
-		progress_report(JOB ": removing an old copy");
-		clock_gettime(CLOCK_REALTIME, &deadline);
-		deadline.tv_sec++;
-	} while (pthread_timedjoin_np(thread, NULL, &deadline) == ETIMEDOUT);
-}
-
 static void collect_unused(const char *all, const char *current)
 {
 	cleanup_strlist struct strlist stamps = { 0 };
@@ -240,8 +224,9 @@ static void collect_unused(const char *all, const char *current)
 		cleanup_close int exclusion =
 			streq(*stamp, current) ? -1 : lease_exclude_all(lock, 0);
 
+		/* This can take longer than the daemon waits for a silent launcher. */
 		if (exclusion >= 0)
-			discard_with_progress(dir);
+			progress_await(discard, dir, JOB ": removing an old copy");
 	}
 }
 

@@ -53,19 +53,11 @@ static bool read_text(const struct view *view, const char *path, struct buffer *
 	return fd >= 0 && file_read_fd(fd, path, MAX_TEXT, text, &ignored) == 0;
 }
 
-/* Where a file of one line points to, as .git does in a worktree or a submodule; or NULL. */
-static char *follow(const struct view *view, const char *dir, const char *name, const char *prefix)
+static bool is_visible_in(const struct view *view, const char *dir, const char *name)
 {
 	cleanup_free char *path = xprintf("%s/%s", dir, name);
 
-	return is_visible(view, path) ? repo_read_path(dir, name, prefix) : NULL;
-}
-
-static char *find_git_dir(const struct view *view, const char *top)
-{
-	char *named = follow(view, top, ".git", "gitdir: ");
-
-	return named != NULL ? named : repo_join(top, ".git");
+	return is_visible(view, path);
 }
 
 /* Git does not look at a file that skips the worktree, unless the checkout is a sparse one. */
@@ -105,7 +97,9 @@ static void add_exclusion(struct buffer *lines, const char *path)
 
 static void note_exclusions(const struct view *view, const char *git_dir, const char *lines)
 {
-	cleanup_free char *common = follow(view, git_dir, "commondir", "");
+	cleanup_free char *common = is_visible_in(view, git_dir, "commondir")
+					    ? repo_read_path(git_dir, "commondir", "")
+					    : NULL;
 	cleanup_free char *path = xprintf("%s/info/exclude", common != NULL ? common : git_dir);
 	const char *earlier = json_string_value(json_object_get(view->excludes, path));
 	cleanup_free char *all = xprintf("%s%s", earlier != NULL ? earlier : "", lines);
@@ -116,7 +110,8 @@ static void note_exclusions(const struct view *view, const char *git_dir, const 
 static int check_repository(const struct view *view, const char *top, const json_t *paths,
 			    struct error *err)
 {
-	cleanup_free char *git_dir = find_git_dir(view, top);
+	cleanup_free char *git_dir =
+		is_visible_in(view, top, ".git") ? repo_git_dir(top) : repo_join(top, ".git");
 	cleanup_free char *sparse = xprintf("%s/info/sparse-checkout", git_dir);
 	cleanup_buffer struct buffer lines = { 0 };
 	struct repository repository = { view, top, access(sparse, F_OK) == 0 };

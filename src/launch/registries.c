@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/tree.h"
+#include "config/dirs.h"
 #include "config/mirrors.h"
 #include "sandbox/egress.h"
 #include "sandbox/furnish.h"
@@ -63,7 +64,7 @@ static int rewrite_files(int root, const struct rewrite *rewrite, struct error *
 	cleanup_strlist struct strlist paths = { 0 };
 	int result = 0;
 
-	mirrors_find_files(rewrite->files, &paths);
+	dirs_find_files(rewrite->files, &paths);
 	strlist_foreach(path, &paths)
 		result = result < 0 ? result : rewrite_file(root, *path, rewrite, err);
 	return result;

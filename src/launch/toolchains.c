@@ -1,7 +1,5 @@
 #include "launch/toolchains.h"
 
-#include <glob.h>
-
 #include "base/path.h"
 #include "config/dirs.h"
 #include "sandbox/guard.h"
@@ -42,13 +40,8 @@ static const char *const masked[] = {
 static void find(const char *pattern, struct strlist *paths)
 {
 	cleanup_free char *full = xprintf("~/%s", pattern);
-	glob_t found;
 
-	if (glob(full, GLOB_TILDE_CHECK | GLOB_NOSORT, NULL, &found) != 0)
-		return;
-	for (size_t i = 0; i < found.gl_pathc; i++)
-		strlist_add(paths, found.gl_pathv[i]);
-	globfree(&found);
+	dirs_find_files(full, paths);
 }
 
 /* Two folders of programs are versions of one tool if they differ only in the folder above. */

@@ -49,6 +49,13 @@ bool ip_parse(const char *text, struct in6_addr *address)
 	return true;
 }
 
+bool ip_is_standard(const char *text)
+{
+	struct in6_addr address;
+
+	return inet_pton(AF_INET, text, &address) == 1 || inet_pton(AF_INET6, text, &address) == 1;
+}
+
 char *ip_text(const struct in6_addr *address)
 {
 	char text[INET6_ADDRSTRLEN];

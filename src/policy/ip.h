@@ -11,6 +11,8 @@
 
 /* Takes every spelling that a resolver would, such as 127.1 and 0x7f000001. */
 bool ip_parse(const char *text, struct in6_addr *address);
+/* Whether it is an address in the usual spelling, which is all that settings and files take. */
+bool ip_is_standard(const char *text);
 struct in6_addr ip_from_v4(uint32_t host_order);
 /* Allocated. */
 char *ip_text(const struct in6_addr *address);

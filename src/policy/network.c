@@ -57,8 +57,7 @@ struct net_rule *net_rules_add(struct net_rules *rules, const char *resource, bo
 	}
 	rule = xzalloc(sizeof(*rule));
 	*rule = (struct net_rule){ parsed, allow, .source = xstrdup(source),
-				   .sandbox = sandbox != NULL ? xstrdup(sandbox) : NULL,
-				   .sibling = entry->rules };
+				   .sandbox = xstrdup_or_null(sandbox), .sibling = entry->rules };
 	entry->rules = rule;
 	DL_APPEND(rules->all, rule);
 	return rule;

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "base/buffer.h"
@@ -78,4 +79,11 @@ int layer_list(const char *name, struct strlist *targets, struct error *err)
 	strlist_foreach(file, &files)
 		strlist_take(targets, target_from_file(*file));
 	return result;
+}
+
+bool layer_is_opaque(int dir)
+{
+	char mark;
+
+	return fgetxattr(dir, LAYER_OPAQUE_ATTRIBUTE, &mark, 1) == 1 && mark == 'y';
 }

@@ -7,6 +7,8 @@
 #include "base/error.h"
 #include "base/strlist.h"
 
+#define LAYER_OPAQUE_ATTRIBUTE "user.overlay.opaque"
+
 #define SANDBOX_LAYERS "layers"
 
 /* The layer's directory, allocated. */
@@ -17,3 +19,5 @@ int layer_fill(const char *path, struct error *err);
 int layer_prepare(const char *name, const char *target, struct error *err);
 /* Adds the targets that have a layer, each before any that lies in it. */
 int layer_list(const char *name, struct strlist *targets, struct error *err);
+/* Whether this directory of an upper layer hides all that the lower ones have there. */
+bool layer_is_opaque(int dir);

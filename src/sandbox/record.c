@@ -99,9 +99,7 @@ void sandbox_remove_port(struct sandbox *sandbox, size_t index)
 
 static char *optional_string(const json_t *object, const char *key)
 {
-	const char *value = json_string_value(json_object_get(object, key));
-
-	return value != NULL ? xstrdup(value) : NULL;
+	return xstrdup_or_null(json_string_value(json_object_get(object, key)));
 }
 
 static bool read_mounts(json_t *mounts, struct sandbox *sandbox)
@@ -174,7 +172,7 @@ static bool read_record(json_t *record, struct sandbox *sandbox)
 	sandbox->agent = xstrdup(agent);
 	sandbox->created_at = xstrdup(created_at);
 	sandbox->workdir = xstrdup(workdir);
-	sandbox->template_id = template_id != NULL ? xstrdup(template_id) : NULL;
+	sandbox->template_id = xstrdup_or_null(template_id);
 	sandbox->agent_files = optional_string(record, "agent_files");
 	sandbox->ssh_agent = ssh_agent;
 	sandbox->strict = strict;

@@ -1,6 +1,5 @@
 #include "sandbox/scratch.h"
 
-#include <pthread.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -44,19 +43,11 @@ static void *sync_file_system(void *fd)
 
 int scratch_sync(const struct scratch *scratch, const char *job, struct error *err)
 {
-	struct timespec deadline;
-	void *synced = NULL;
-	pthread_t thread;
+	cleanup_free char *text = xprintf("%s: writing to the disk", job);
 
-	if (pthread_create(&thread, NULL, sync_file_system, (void *)&scratch->lock) != 0)
-		return error_set(err, EAGAIN, "cannot start a thread");
-	do {
-		progress_report("%s: writing to the disk", job);
-		clock_gettime(CLOCK_REALTIME, &deadline);
-		deadline.tv_sec++;
-	} while (pthread_timedjoin_np(thread, &synced, &deadline) == ETIMEDOUT);
-	return synced != NULL ? 0
-			      : error_set(err, EIO, "cannot write %s to the disk", scratch->path);
+	if (progress_await(sync_file_system, (void *)&scratch->lock, text) == NULL)
+		return error_set(err, EIO, "cannot write %s to the disk", scratch->path);
+	return 0;
 }
 
 int scratch_commit(const struct scratch *scratch, const char *path, struct error *err)

@@ -32,7 +32,7 @@ int template_read(const char *dir, struct template_info *info, struct error *err
 	    !document_to_strings(json_object_get(record, "env"), &info->env))
 		return document_damaged(path, err);
 	info->id = xstrdup(id);
-	info->name = name != NULL ? xstrdup(name) : NULL;
+	info->name = xstrdup_or_null(name);
 	info->created_at = xstrdup(created_at);
 	info->over_host = over_host;
 	return 0;

@@ -28,7 +28,7 @@ static struct listener *add_listener(struct connection *connection, const char *
 	struct listener *listener = xzalloc(sizeof(*listener));
 
 	listener->id = ++connection->last_id;
-	listener->host = host != NULL ? xstrdup(host) : NULL;
+	listener->host = xstrdup_or_null(host);
 	listener->asked_port = port;
 	DL_APPEND(connection->listeners, listener);
 	return listener;

@@ -7,7 +7,6 @@
 #define cleanup_mux_request __attribute__((cleanup(mux_request_free)))
 #define MUX_VERSION 4
 #define MUX_MAX_PACKET MIB
-#define MUX_NO_ESCAPE UINT32_MAX
 
 #define MUX_HELLO 0x00000001U
 #define MUX_NEW_SESSION 0x10000002U

@@ -1,6 +1,5 @@
 #include "workspace/candidates.h"
 
-#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -8,6 +7,7 @@
 #include "base/text.h"
 #include "base/tree.h"
 #include "base/walk.h"
+#include "sandbox/layer.h"
 #include "workspace/repo.h"
 
 struct copied {
@@ -121,14 +121,12 @@ static int find_in_checkout(struct changes *changes, struct error *err)
 static int visit_upper(const struct walk_entry *entry, void *context, struct error *err)
 {
 	const struct search *search = context;
-	char opaque = 'n';
 
 	if (entry->path[0] == '\0')
 		return 0;
 	if (is_repository(search->changes, entry->path))
 		return WALK_SKIP;
-	if (entry->type == DT_DIR &&
-	    (fgetxattr(entry->fd, "user.overlay.opaque", &opaque, 1) != 1 || opaque != 'y'))
+	if (entry->type == DT_DIR && !layer_is_opaque(entry->fd))
 		return 0;
 	return add_tree(search->changes, search->changes->host, entry->path, err);
 }

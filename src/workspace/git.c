@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -102,15 +101,6 @@ int git_exchange(const struct git *git, int *input, int output, int errors, stru
 	return 0;
 }
 
-static int open_input(const struct buffer *input)
-{
-	cleanup_close int fd = memfd_create("input", MFD_CLOEXEC);
-
-	if (fd < 0 || fd_write_all(fd, input->data, input->size) < 0 || lseek(fd, 0, SEEK_SET) < 0)
-		return -1;
-	return take_fd(&fd);
-}
-
 int git_failure(int status, struct buffer *said, struct error *err)
 {
 	while (said->size > 0 && said->data[said->size - 1] == '\n')
@@ -125,7 +115,8 @@ int git_failure(int status, struct buffer *said, struct error *err)
 
 static int run(const struct git *git, const struct invocation *launcher, struct error *err)
 {
-	cleanup_close int input = git->input != NULL ? open_input(git->input) : -1;
+	cleanup_close int input =
+		git->input != NULL ? fd_holding(git->input->data, git->input->size) : -1;
 	cleanup_buffer struct buffer said = { 0 };
 	struct process_options options;
 	int output[2] = { -1, -1 }, errors[2] = { -1, -1 }, result = 0, status = 0;

@@ -329,8 +329,7 @@ static json_t *indexed_submodules(struct guarded *guarded, const char *git_dir)
  */
 static void watch_undeclared(struct search *search, const char *top)
 {
-	cleanup_free char *named = repo_read_path(top, ".git", "gitdir: ");
-	cleanup_free char *git_dir = named != NULL ? xstrdup(named) : repo_join(top, ".git");
+	cleanup_free char *git_dir = repo_git_dir(top);
 	json_auto_t *paths =
 		watch(search, git_dir) ? indexed_submodules(search->guarded, git_dir) : NULL;
 	bool only_watched = search->only_watches;

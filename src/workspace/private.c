@@ -37,7 +37,7 @@ int private_load_origin(const struct sandbox *sandbox, struct origin *origin, st
 		return result;
 	if (json_unpack(document, "{s:I, s?s}", "since", &since, "git_dir", &git_dir) < 0)
 		return document_damaged(path, err);
-	*origin = (struct origin){ since, git_dir != NULL ? xstrdup(git_dir) : NULL };
+	*origin = (struct origin){ since, xstrdup_or_null(git_dir) };
 	return 0;
 }
 

@@ -38,6 +38,13 @@ char *repo_read_path(const char *dir, const char *file, const char *prefix)
 	return path != NULL ? repo_join(dir, path) : NULL;
 }
 
+char *repo_git_dir(const char *top)
+{
+	char *named = repo_read_path(top, ".git", "gitdir: ");
+
+	return named != NULL ? named : repo_join(top, ".git");
+}
+
 char *repo_follow(const char *top)
 {
 	cleanup_free char *named = repo_read_path(top, ".git", "gitdir: ");

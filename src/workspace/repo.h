@@ -22,6 +22,8 @@ int repo_open(const char *top, struct repo *repo, struct error *err);
 int repo_find(const char *path, struct repo *repo, struct error *err);
 void repo_free(struct repo *repo);
 
+/* The git directory that `top`/.git is or names, trusted or not. Allocated. */
+char *repo_git_dir(const char *top);
 /* The common directory that `top`/.git leads to, trusted or not. Allocated. */
 char *repo_follow(const char *top);
 /* The path that a one-line file in `dir` gives after `prefix`, allocated, or NULL. */
