@@ -81,7 +81,7 @@ char *mirrors_sandbox_url(const char *text)
 	bool is_valid = url_parse(plain, &url);
 	struct buffer result = { 0 };
 
-	if (is_valid && (streq(url.host, "localhost") || streq(url.host, "127.0.0.1")))
+	if (is_valid && resource_is_loopback(url.host))
 		buffer_printf(&result, "%s://" RESOURCE_HOST_NAME ":%d", url.scheme, url.port);
 	else
 		buffer_printf(&result, "%s://%.*s", url.scheme, (int)(url.path - url.authority),

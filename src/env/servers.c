@@ -29,8 +29,7 @@ static int plan_url(struct env_plan *plan, const char *key, json_t *entry, struc
 	int result;
 
 	url_parse(text, &url);
-	is_hosts = streq(url.host, "localhost") || streq(url.host, "127.0.0.1") ||
-		   streq(url.host, "::1") || streq(url.host, RESOURCE_HOST_NAME);
+	is_hosts = resource_is_loopback(url.host) || streq(url.host, RESOURCE_HOST_NAME);
 	authority = url_authority(is_hosts ? "localhost" : url.host, url.port);
 	inside = is_hosts ? xprintf("%s://" RESOURCE_HOST_NAME ":%d%s", url.scheme, url.port,
 				    url.path)

@@ -158,3 +158,8 @@ void resource_free(struct resource *resource)
 	free(resource->name);
 	*resource = (struct resource){ 0 };
 }
+
+bool resource_is_loopback(const char *host)
+{
+	return streq(host, "localhost") || streq(host, "127.0.0.1") || streq(host, "::1");
+}

@@ -18,6 +18,8 @@ struct resource {
 	int port; /* 0 for all. */
 };
 
+/* Whether a URL on the host with this host part means the loopback that has that name. */
+bool resource_is_loopback(const char *host);
 /* A failure names the part that is wrong. */
 int resource_parse(const char *text, struct resource *resource, struct error *err);
 /* For a resource with a name. */

@@ -190,6 +190,7 @@ TEST(mirrors_lose_their_credentials)
 		const char *url, *want; /* NULL if it stays as it is. */
 	} rows[] = {
 		{ "https://me:p/w@a.test/@scope/", "https://a.test/@scope/" },
+		{ "http://[::1]:81/x", "http://" RESOURCE_HOST_NAME ":81/x" },
 		{ "http://localhost:81/x", "http://" RESOURCE_HOST_NAME ":81/x" },
 		{ "https://a.test/Zq7kP2mX9aLw4RtB/npm",
 		  "https://a.test/token-withheld-by-sbx/npm" },
