@@ -65,6 +65,17 @@ def failures(box):
     return failed
 
 
+def test_the_sweep_removes_what_an_interrupted_diagnose_left(box):
+    sftp = box.root / "interrupting/sftp"
+    sftp.parent.mkdir()
+    sftp.write_text("#!/bin/sh\nkill $PPID\n")
+    sftp.chmod(0o755)
+    box.sbx("diagnose", env={"PATH": f"{sftp.parent}:{box.env['PATH']}"}, check=False)
+    assert "diagnose-" in box.sbx("ls", "-q").stdout
+    box.sbx("daemon", "sweep")
+    assert box.sbx("ls", "-q").stdout == "demo\n"
+
+
 def test_diagnose_passes_and_leaves_nothing(box):
     lines = box.sbx("diagnose").stdout.splitlines()
     assert {line.split()[0] for line in lines} == {"pass"} and "Round trip" in lines[-1]

@@ -218,7 +218,9 @@ static int check_namespaces(struct diagnosis *diagnosis, struct error *err)
 {
 	cleanup_sandbox struct sandbox probe = { .name = xprintf("diagnose-%08x", arc4random()),
 						 .agent = xstrdup("shell"),
-						 .workdir = xstrdup(SANDBOX_OWN_WORKDIR) };
+						 .workdir = xstrdup(SANDBOX_OWN_WORKDIR),
+						 .temporary = true,
+						 .runner = process_identity(getpid()) };
 	struct error ignored;
 	int result = sandbox_create(&probe, err);
 
