@@ -1,8 +1,9 @@
 /*
  * What mounts cannot prevent, the guard of git undoes. A config is open for a moment after the host
  * has replaced it, a mount does not hold in a namespace that lacks it, and a sandbox can make a
- * submodule of its own. Nothing says who made a change, so only what names a program is undone,
- * only if a process ran in the sandbox meanwhile, and it is always kept aside.
+ * submodule of its own. Nothing says who made a change: both sides write as one user, both can
+ * rename a config.lock into place, and only root's fanotify names the writer. So only what names a
+ * program is undone, only if a process ran in the sandbox meanwhile, and it is always kept aside.
  */
 #pragma once
 
