@@ -16,7 +16,9 @@
 #include "server/session.h"
 #include "server/unseen.h"
 
-/* A pump's share of its worker. libssh reads 4 KiB in each round. */
+/* What libssh reads in each round. */
+#define ROUND_SIZE (4 * KIB)
+/* A pump's share of its worker. */
 #define ROUNDS_PER_TURN 128
 #define TURNS_PER_PUMP 4
 /* Data stops when the socket is full, but replies cannot. This many unsent ones end the client. */
@@ -144,6 +146,11 @@ static bool has_ended(const struct connection *connection)
 	       (ssh_get_status(connection->ssh) & (SSH_CLOSED | SSH_CLOSED_ERROR)) != 0;
 }
 
+static bool wants_to_write(const struct connection *connection)
+{
+	return (ssh_get_poll_flags(connection->ssh) & SSH_WRITE_PENDING) != 0;
+}
+
 /* Lets libssh use the socket, and serves what it queues. Returns false if requests may be left. */
 static bool receive(struct connection *connection)
 {
@@ -151,6 +158,7 @@ static bool receive(struct connection *connection)
 
 	for (int round = 0; round < ROUNDS_PER_TURN && !has_ended(connection); round++) {
 		uint64_t before = traffic(connection);
+		uint64_t full_round = connection->socket_traffic.in_bytes + ROUND_SIZE;
 		ssh_message request;
 
 		unseen_listen(connection);
@@ -159,7 +167,8 @@ static bool receive(struct connection *connection)
 		drained = request == NULL;
 		if (!drained)
 			dispatch(connection, request);
-		else if (traffic(connection) == before)
+		else if (connection->socket_traffic.in_bytes < full_round &&
+			 (traffic(connection) == before || !wants_to_write(connection)))
 			break;
 	}
 	return drained && !has_ended(connection);
@@ -210,10 +219,7 @@ void connection_pump(struct connection *connection)
 	}
 	/* An unsettled connection asks to be called again: at once, unless the socket is full. */
 	watch_set(connection->watch,
-		  UV_READABLE |
-			  (!settled || (ssh_get_poll_flags(connection->ssh) & SSH_WRITE_PENDING)
-				   ? UV_WRITABLE
-				   : 0));
+		  UV_READABLE | (!settled || wants_to_write(connection) ? UV_WRITABLE : 0));
 	if (!settled)
 		connection->resume = timer_new(&connection->worker->loop, 1, on_event, connection);
 }
