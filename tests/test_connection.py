@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 import socket
 import threading
 from pathlib import Path
@@ -9,7 +10,7 @@ from pathlib import Path
 import paramiko
 import pytest
 
-from harness import free_port, read_until, shell, wait_until
+from harness import TIMEOUT, free_port, read_until, shell, wait_until
 
 LISTEN = """import socket, sys
 server = socket.create_server((sys.argv[1], 3000), family=10 if ":" in sys.argv[1] else 2)
@@ -124,6 +125,19 @@ def test_forwards_reach_the_sandboxs_loopback(box, address, host):
     box.hold("demo.sbx", f"-L127.0.0.1:{port}:{host}:3000")
     with socket.create_connection(("127.0.0.1", port)) as client:
         assert client.recv(99) == b"inside"
+
+
+@pytest.mark.parametrize("host", ["demo.sbx", "demo.fast.sbx"])
+def test_later_forwards_do_not_wait_for_init(box, host):
+    listen_inside(box, "127.0.0.1")
+    port = free_port()
+    box.hold(host, f"-L127.0.0.1:{port}:localhost:3000")
+    for number in range(3):
+        if number == 2:
+            os.kill(box.init_pid(), signal.SIGSTOP)
+        with socket.create_connection(("127.0.0.1", port), TIMEOUT) as client:
+            assert client.recv(99) == b"inside"
+    os.kill(box.init_pid(), signal.SIGCONT)
 
 
 def test_typing_shortens_the_queue_and_loses_nothing(box):

@@ -6,18 +6,34 @@
 
 #include "base/file.h"
 
-static int new_socket(const char *host, unsigned port, union address *address)
+static bool parse(const char *host, unsigned port, union address *address)
 {
 	*address = (union address){ .v6 = { .sin6_family = AF_INET6,
 					    .sin6_port = htons((uint16_t)port) } };
-	if (inet_pton(AF_INET6, host, &address->v6.sin6_addr) != 1) {
-		address->v4.sin_family = AF_INET;
-		if (inet_pton(AF_INET, host, &address->v4.sin_addr) != 1) {
-			errno = EINVAL;
-			return -1;
-		}
-	}
-	return socket(address->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	if (inet_pton(AF_INET6, host, &address->v6.sin6_addr) == 1)
+		return true;
+	address->v4.sin_family = AF_INET;
+	errno = EINVAL;
+	return inet_pton(AF_INET, host, &address->v4.sin_addr) == 1;
+}
+
+int address_socket(int family)
+{
+	int fd = socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+
+	if (fd >= 0)
+		address_no_delay(fd);
+	return fd;
+}
+
+static int new_socket(const char *host, unsigned port, union address *address)
+{
+	return parse(host, port, address) ? address_socket(address->any.sa_family) : -1;
+}
+
+static bool begin_connecting(int fd, const union address *address)
+{
+	return connect(fd, &address->any, sizeof(*address)) == 0 || errno == EINPROGRESS;
 }
 
 int address_connect(const char *host, unsigned port)
@@ -25,10 +41,14 @@ int address_connect(const char *host, unsigned port)
 	union address address;
 	cleanup_close int fd = new_socket(host, port, &address);
 
-	if (fd < 0 || (connect(fd, &address.any, sizeof(address)) < 0 && errno != EINPROGRESS))
-		return -1;
-	address_no_delay(fd);
-	return take_fd(&fd);
+	return fd >= 0 && begin_connecting(fd, &address) ? take_fd(&fd) : -1;
+}
+
+bool address_connect_socket(int fd, const char *host, unsigned port)
+{
+	union address address;
+
+	return parse(host, port, &address) && begin_connecting(fd, &address);
 }
 
 int address_dial(const char *host, unsigned port, int timeout_ms)
@@ -56,7 +76,6 @@ int address_listen(const char *host, unsigned port)
 	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)) < 0 ||
 	    bind(fd, &address.any, sizeof(address)) < 0 || listen(fd, SOMAXCONN) < 0)
 		return -1;
-	address_no_delay(fd); /* Accepted sockets inherit it. */
 	return take_fd(&fd);
 }
 

@@ -17,10 +17,13 @@ struct endpoint {
 };
 
 /* Each returns a non-blocking TCP socket, or -1 and errno. A connection may still be under way. */
+int address_socket(int family);
 int address_connect(const char *host, unsigned port);
 int address_listen(const char *host, unsigned port);
 /* Connects, and waits until that is done. ETIMEDOUT after `timeout_ms`. */
 int address_dial(const char *host, unsigned port, int timeout_ms);
+/* As address_connect(), with a socket from address_socket(). */
+bool address_connect_socket(int fd, const char *host, unsigned port);
 
 /* Both are empty for a socket that is not TCP. */
 struct endpoint address_local(int fd);

@@ -48,7 +48,7 @@ void client_send(struct client *client, struct message message)
 	update_events(client);
 }
 
-static int serve(struct client *client, const struct message *request, struct error *err)
+static int serve(struct client *client, struct message *request, struct error *err)
 {
 	struct resource *resource;
 
@@ -57,6 +57,9 @@ static int serve(struct client *client, const struct message *request, struct er
 		return spawn_start(client, request, err);
 	case INIT_CONNECT:
 		dial_start(client, request);
+		return 0;
+	case INIT_SPARES:
+		dial_send_spares(client, request);
 		return 0;
 	case INIT_LISTEN:
 		return listener_start(client, request, err);

@@ -30,7 +30,7 @@ static void try_next(struct dial *dial, int last_error)
 
 	for (;;) {
 		dial->first_error = dial->first_error != 0 ? dial->first_error : last_error;
-		if (dial->tried == dial->addresses.count)
+		if (dial->tried >= dial->addresses.count)
 			break;
 		dial->source.fd = address_connect(dial->addresses.items[dial->tried++], dial->port);
 		if (dial->source.fd >= 0) {
@@ -64,13 +64,26 @@ static void on_connected(struct source *source)
 	resource_release(&dial->resource);
 }
 
-void dial_start(struct client *client, const struct message *request)
+void dial_start(struct client *client, struct message *request)
 {
 	struct dial *dial = xzalloc(sizeof(*dial));
 
-	dial->source = (struct source){ .fd = -1, .ready = on_connected };
+	dial->source = (struct source){ .fd = message_take_fd(request, 0), .ready = on_connected };
 	dial->port = message_number(request, INIT_FIELD_PORT);
 	message_strings(request, INIT_FIELD_ADDRESS, &dial->addresses);
 	resource_add(&dial->resource, &dial_kind, client, request->id);
-	try_next(dial, 0);
+	dial->tried = dial->source.fd >= 0;
+	if (dial->source.fd >= 0)
+		loop_watch(&dial->source, EPOLLOUT);
+	else
+		try_next(dial, 0);
+}
+
+void dial_send_spares(struct client *client, const struct message *request)
+{
+	struct message spares = { .type = INIT_SPARES, .id = request->id };
+
+	for (int fd; spares.fd_count < MESSAGE_MAX_FDS && (fd = address_socket(AF_INET)) >= 0;)
+		message_add_fd(&spares, fd);
+	client_send(client, spares);
 }

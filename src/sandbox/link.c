@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "base/address.h"
 #include "base/helper.h"
 #include "base/socket.h"
 #include "base/watch.h"
@@ -10,6 +11,7 @@
 #include "config/invocation.h"
 #include "sandbox/protocol.h"
 #include "sandbox/record.h"
+#include "sandbox/request.h"
 
 /* A `stop` can undo a launch before we connect; past this many, something else is wrong. */
 #define MAX_LAUNCHES 5
@@ -40,7 +42,10 @@ struct link {
 	struct launch *launch;
 	int launches;
 	bool ready;
-	bool *closed; /* While a handler runs: tells its caller that the link is gone. */
+	bool *closed;          /* While a handler runs: tells its caller that the link is gone. */
+	struct message spares; /* Sockets in the sandbox's network, yet to be connected. */
+	bool spares_asked;     /* Stays set if init is too old to answer. */
+	struct message answer; /* Made here, and delivered by the timer. */
 	int failure;
 	struct error error;
 };
@@ -52,6 +57,8 @@ static void disconnect(struct link *link)
 	watch_close(&link->watch);
 	wire_close(&link->wire);
 	close_fd(&link->lease);
+	message_free(&link->spares);
+	message_free(&link->answer);
 	if (link->launch != NULL)
 		link->launch->link = NULL;
 	link->launch = NULL;
@@ -208,6 +215,31 @@ static void greet(struct link *link, const struct message *hello)
 	link->handler->ready(link->context);
 }
 
+static void ask_for_spares(struct link *link, const struct message *connected)
+{
+	/* A trunk's sockets only stand for the sandbox's, and have no address. */
+	if (link->spares_asked || link->spares.fd_count > 0 || connected->fd_count != 1 ||
+	    address_local(connected->fds[0]).port == 0)
+		return;
+	link->spares_asked = true;
+	link_send(link, (struct message){ .type = INIT_SPARES });
+}
+
+/* The link may be gone afterwards. */
+static void deliver(struct link *link, struct message *message)
+{
+	if (message->type == INIT_SPARES) {
+		message_free(&link->spares);
+		link->spares = *message;
+		link->spares_asked = false;
+		*message = (struct message){ 0 };
+		return;
+	}
+	if (message->type == INIT_CONNECTED)
+		ask_for_spares(link, message);
+	link->handler->message(link->context, message);
+}
+
 static void on_socket(void *context)
 {
 	struct link *link = context;
@@ -222,7 +254,7 @@ static void on_socket(void *context)
 			break;
 		link->closed = &closed;
 		if (link->ready)
-			link->handler->message(link->context, &message);
+			deliver(link, &message);
 		else
 			greet(link, &message);
 		if (closed)
@@ -276,6 +308,37 @@ void link_send(struct link *link, struct message message)
 	if (link->watch != NULL)
 		on_wire_result(link, wire_send(&link->wire, &message));
 	message_free(&message);
+}
+
+static void on_answer(void *context)
+{
+	struct link *link = context;
+	cleanup_message struct message answer = link->answer;
+
+	link->answer = (struct message){ 0 };
+	timer_close(&link->timer);
+	deliver(link, &answer);
+}
+
+void link_connect(struct link *link, uint32_t id, const struct strlist *addresses, unsigned port)
+{
+	bool has_spare = link->spares.fd_count > 0 && link->timer == NULL;
+	cleanup_close int fd = has_spare ? link->spares.fds[--link->spares.fd_count] : -1;
+	struct message request;
+
+	if (fd >= 0 && !address_connect_socket(fd, addresses->items[0], port))
+		close_fd(&fd);
+	/* Loopback usually connects within the call. Whatever else happens is left to init. */
+	if (fd >= 0 && address_peer(fd).port != 0) {
+		link->answer = (struct message){ .type = INIT_CONNECTED, .id = id };
+		message_add_fd(&link->answer, take_fd(&fd));
+		link->timer = timer_new(link->loop, 0, on_answer, link);
+		return;
+	}
+	request = request_socket(INIT_CONNECT, id, addresses, port);
+	if (fd >= 0)
+		message_add_fd(&request, take_fd(&fd));
+	link_send(link, request);
 }
 
 void link_hand_over(struct link *link, struct message *message)

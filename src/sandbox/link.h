@@ -31,6 +31,8 @@ struct link *link_open(uv_loop_t *loop, const char *name, enum lease_kind kind, 
 		       const struct link_handler *handler, void *context);
 /* Consumes the message. A failure is reported through `lost`. */
 void link_send(struct link *link, struct message message);
+/* As sending INIT_CONNECT, and answered the same way, but often without waiting for init. */
+void link_connect(struct link *link, uint32_t id, const struct strlist *addresses, unsigned port);
 /* Moves a ready link's socket and lease into `message`, for another process to use. */
 void link_hand_over(struct link *link, struct message *message);
 /* Accepts NULL, and leaves NULL. */

@@ -56,6 +56,11 @@ enum init_message {
 	INIT_ACCEPTED = 12,  /* ADDRESS and PORT of the peer. Descriptor: the socket. */
 	INIT_RELEASE = 13,
 	INIT_HANG_UP = 14, /* Closes init's copy of the pty master. INIT_EXITED still follows. */
+	/*
+	 * Answered with the same type. Descriptors: IPv4 TCP sockets, for the client to connect. It
+	 * may add one that is still trying the first address to an INIT_CONNECT.
+	 */
+	INIT_SPARES = 15,
 };
 
 enum init_field {

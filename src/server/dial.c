@@ -1,7 +1,6 @@
 #include "server/dial.h"
 
 #include "policy/forward.h"
-#include "sandbox/request.h"
 
 bool dial_start(struct link *link, const struct event_source *events, uint32_t id, const char *host,
 		unsigned port)
@@ -12,7 +11,7 @@ bool dial_start(struct link *link, const struct event_source *events, uint32_t i
 		event_refusal(events, DIAL_RULE, "a forward to %.255s port %u", host, port);
 		return false;
 	}
-	link_send(link, request_socket(INIT_CONNECT, id, &addresses, port));
+	link_connect(link, id, &addresses, port);
 	return true;
 }
 

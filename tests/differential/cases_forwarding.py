@@ -79,6 +79,18 @@ def local_survives_a_closed_port(t):
     return peer.read_all(t.local_port(peer.CLOSED)), peer.exchange(connect(), b"x")
 
 
+@case([b"1", b"", b"1", b"hello", b"1"] * 4)
+def local_in_a_row_to_each_kind_of_peer(t):
+    ports = [peer.COUNT, peer.CLOSED, peer.ONLY_IPV6, peer.GREET, peer.COUNT]
+    t.hold(*(to(t, port) for port in set(ports)))
+    return [
+        peer.read_all(t.local_port(port))
+        if port in (peer.CLOSED, peer.GREET)
+        else peer.exchange(t.local_port(port), b"x")
+        for port in ports * 4
+    ]
+
+
 @case(DATA)
 def local_unread_forward_holds_up_no_other(t):
     connect = local(t, peer.ECHO, to(t, peer.FLOOD))
