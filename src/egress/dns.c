@@ -27,7 +27,8 @@ static size_t read_question(const unsigned char *query, size_t size, struct buff
 		if (query[at] > NS_MAXLABEL || at + 1 + query[at] > size)
 			return 0;
 		buffer_add(name, query + at + 1, query[at]);
-		buffer_add(name, ".", 1);
+		/* No host has a period within a label, so such a name is made invalid. */
+		buffer_add(name, memchr(query + at + 1, '.', query[at]) == NULL ? "." : "/", 1);
 	}
 	return at + 1 + NS_QFIXEDSZ <= size ? at + 1 + NS_QFIXEDSZ : 0;
 }

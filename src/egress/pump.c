@@ -192,7 +192,7 @@ static int advance(struct direction *direction, struct pump *reading, struct err
 						       (size_t)outcome, &reading->to_server, err)) <
 			    0)
 				return result;
-			direction->unsent = reading->to_server.data;
+			direction->unsent = buffer_string(&reading->to_server);
 			direction->unsent_size = reading->to_server.size;
 		}
 	}

@@ -27,9 +27,8 @@ static int choose_protocol(SSL *tls, const unsigned char **chosen, unsigned char
 {
 	(void)tls;
 	(void)context;
-	*chosen = http_1_1 + 1;
-	*length = http_1_1[0];
-	return memmem(offered, size, http_1_1, sizeof(http_1_1) - 1) != NULL
+	return SSL_select_next_proto((unsigned char **)chosen, length, http_1_1,
+				     sizeof(http_1_1) - 1, offered, size) == OPENSSL_NPN_NEGOTIATED
 		       ? SSL_TLSEXT_ERR_OK
 		       : SSL_TLSEXT_ERR_ALERT_FATAL;
 }
