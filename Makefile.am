@@ -50,6 +50,7 @@ include src/egress/local.am
 include src/wait/local.am
 include src/trunk/local.am
 include tests/unit/local.am
+include tests/fuzz/local.am
 
 # These run the programs as installed, from a staging folder.
 STAGE = $(abs_builddir)/stage
@@ -93,7 +94,7 @@ AM_DISTCHECK_CONFIGURE_FLAGS = --enable-werror
 # Whole folders are distributed, so drop what building and testing in the source has left there.
 dist-hook:
 	find '$(distdir)' \( -name __pycache__ -o -name .pytest_cache -o -name node_modules -o -name .deps \
-		-o -name .dirstamp -o -name '*.o' -o -name '*_test' -o -name '*.log' -o -name '*.trs' \) \
+		-o -name .dirstamp -o -name '*.[ao]' -o -name '*_test' -o -name '*.log' -o -name '*.trs' \) \
 		-prune -exec rm -rf {} +
 
 clean-local:

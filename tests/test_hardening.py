@@ -28,5 +28,15 @@ def test_a_program_is_hardened(program):
         assert re.search(pad, output("objdump", "--disassemble=main", program))
 
 
+@pytest.mark.parametrize("program", PROGRAMS, ids=lambda path: path.name)
+def test_every_file_of_a_program_guards_its_stack(program):
+    """The symbols cannot tell, since a static C library brings its own. gcc records its options."""
+    contents = program.read_bytes()
+    compilations = re.findall(rb"GNU C11 [^\0]* -std=c11 [^\0]*", contents)
+    assert compilations or b"clang version" in contents
+    for options in compilations:
+        assert {b"-fstack-protector-strong", b"-fstack-clash-protection"} <= set(options.split())
+
+
 def test_the_c_library_checks_sizes_unless_a_sanitizer_does():
     assert re.search("printf_chk|__asan_init", output("nm", "--dynamic", PREFIX / "bin" / "sbx"))

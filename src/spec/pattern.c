@@ -88,7 +88,7 @@ static size_t token_length(const char *at)
 	return strchr("*+?}", *at) != NULL && at[1] == '?' ? 2 : 1;
 }
 
-static bool translate(const char *at, struct buffer *posix)
+bool pattern_translate(const char *at, struct buffer *posix)
 {
 	while (at != NULL && *at != '\0') {
 		if (*at == '[') {
@@ -113,7 +113,7 @@ static enum outcome match(const char *pattern, const char *text)
 
 	/* A period then stands for a character, not a byte. */
 	setlocale(LC_CTYPE, "C.UTF-8");
-	if (!translate(after_flag != NULL ? after_flag : pattern, &posix) ||
+	if (!pattern_translate(after_flag != NULL ? after_flag : pattern, &posix) ||
 	    regcomp(&compiled, buffer_string(&posix),
 		    REG_EXTENDED | (after_flag != NULL ? REG_ICASE : 0)) != 0)
 		return OUTCOME_INVALID;

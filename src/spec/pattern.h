@@ -1,6 +1,7 @@
 /* Regular expressions from a file that we do not trust. */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/error.h"
 
 /*
@@ -8,3 +9,5 @@
  * with the forms of RE2 that have an equal there: \d, \w, \s, (?:…), lazy repeats and a first (?i).
  */
 int pattern_matches(const char *pattern, const char *text, struct error *err);
+/* Its first step, which costs little. Returns false for a form that POSIX lacks. */
+bool pattern_translate(const char *at, struct buffer *posix);

@@ -247,10 +247,20 @@ static int read_document(struct reader *reader, json_t **spec)
 		       : fail(reader, "the file has more than one document");
 }
 
+/* Positions point to the copy. */
+static const char *keep_path(const char *path)
+{
+	static struct strlist paths;
+
+	strlist_foreach(kept, &paths)
+		if (streq(*kept, path))
+			return *kept;
+	strlist_add(&paths, path);
+	return paths.items[paths.count - 1];
+}
+
 int spec_read(int fd, const char *path, json_t **spec, struct error *err)
 {
-	/* Positions point here. */
-	static struct strlist paths;
 	cleanup_buffer struct buffer text = { 0 };
 	json_auto_t *anchors = json_object();
 	struct reader reader = { .text = &text, .anchors = anchors, .err = err };
@@ -258,8 +268,7 @@ int spec_read(int fd, const char *path, json_t **spec, struct error *err)
 
 	if (result < 0)
 		return result;
-	strlist_add(&paths, path);
-	reader.path = paths.items[paths.count - 1];
+	reader.path = keep_path(path);
 	yaml_parser_initialize(&reader.parser);
 	yaml_parser_set_input_string(&reader.parser, (const unsigned char *)buffer_string(&text),
 				     text.size);
