@@ -145,3 +145,11 @@ def test_templates_are_completed_rather_than_files(fresh):
         line = f"sbx template rm {typed}"
         argv = ["bash", "-c", script, "bash", line, line.replace(":", " : "), word]
         assert fresh.run(argv).stdout.split() == [offered]
+
+
+def test_a_secrets_command_is_not_found_through_a_link_to_a_sandboxs_home(box):
+    own = box.state / "sandboxes/demo/home"
+    box.inside(f"printf '#!/bin/sh\\necho planted' >~/vault; chmod +x ~/vault; ln -s {own} bin")
+    box.env["PATH"] = f"{box.project}/bin:{box.env['PATH']}"
+    assert box.run(["vault"]).stdout == "planted\n"
+    assert "was not found" in box.fails("secret", "set", "github", "--command", "vault")

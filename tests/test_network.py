@@ -254,8 +254,10 @@ def test_the_hosts_proxy_variables_are_honoured(world):
     assert [port for _, port in world.seen("reached")] == [3128, 80]
 
 
-def test_certificates_that_a_sandbox_can_write_are_not_trusted(world):
-    world.env["SSL_CERT_FILE"] = shutil.copy(world.dir / "ca.crt", world.project)
+@pytest.mark.parametrize("place", [shutil.copy, os.symlink])
+def test_certificates_that_a_sandbox_can_write_are_not_trusted(world, place):
+    place(world.dir / "ca.crt", world.project / "ca.crt")
+    world.env["SSL_CERT_FILE"] = str(world.project / "ca.crt")
     world.allow("api.test")
     world.create()
     assert world.curl("https://api.test/") == "failed\n"

@@ -16,7 +16,7 @@ static char *trusted_part(const char *search, const struct strlist *untrusted)
 		cleanup_free char *real = (*dir)[0] == '/' ? path_resolve(*dir) : NULL;
 
 		if (real != NULL && strchr(real, ':') == NULL &&
-		    (untrusted == NULL || !path_in_any(untrusted, real)))
+		    (untrusted == NULL || !path_leads_through(untrusted, *dir)))
 			strlist_add(&kept, real);
 	}
 	return kept.count > 0 ? strlist_join(&kept, ":") : xstrdup("/usr/bin:/bin");

@@ -48,15 +48,20 @@ void sandbox_writable_dirs(const struct sandbox *sandbox, struct strlist *dirs)
 
 void sandboxes_writable_dirs(struct strlist *dirs)
 {
+	static const char *const stores[] = { "sandboxes", "copies", "templates" };
 	cleanup_strlist struct strlist names = { 0 };
 	struct error ignored;
 
+	for (size_t i = 0; i < ARRAY_SIZE(stores); i++)
+		strlist_take(dirs, state_path("%s", stores[i]));
 	dirs_list_sandboxes(&names, &ignored);
 	strlist_foreach(name, &names) {
 		cleanup_sandbox struct sandbox sandbox = { 0 };
 
 		sandbox_load(*name, &sandbox, &ignored);
 		sandbox_writable_dirs(&sandbox, dirs);
+		if (sandbox.copy_dir != NULL)
+			strlist_add(dirs, sandbox.copy_dir);
 	}
 }
 

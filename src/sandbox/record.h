@@ -93,8 +93,9 @@ int sandbox_not_found(const char *name, struct error *err);
 int sandbox_save(const struct sandbox *sandbox, const char *dir, struct error *err);
 void sandbox_free(struct sandbox *sandbox);
 
-/* Adds the host directories that it can write; for the second, that any sandbox can. */
+/* Adds the host directories that it can write. */
 void sandbox_writable_dirs(const struct sandbox *sandbox, struct strlist *dirs);
+/* Those of every sandbox, and where we keep their files, since their links can lead there. */
 void sandboxes_writable_dirs(struct strlist *dirs);
 
 void sandbox_add_workspace(struct sandbox *sandbox, const char *source, const char *target,

@@ -40,9 +40,9 @@ void trust_sources(struct strlist *paths)
 	strlist_foreach(path, &candidates) {
 		cleanup_free char *real = path_resolve(*path);
 
-		/* A mount does not make /etc writable, except to a sandbox that then owns the host.
-		 */
-		if (path_contains("/etc", real) || !path_in_any(&writable, real))
+		/* A sandbox that can write /etc owns the host already. */
+		if ((path_contains("/etc", *path) && path_contains("/etc", real)) ||
+		    !path_leads_through(&writable, *path))
 			strlist_add(paths, *path);
 	}
 }
