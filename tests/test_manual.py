@@ -194,3 +194,16 @@ def test_the_example_environment_and_settings_are_valid(fresh):
     fresh.settings.parent.mkdir()
     fresh.settings.write_text(blocks(TOP / "docs/settings.md", "ini")[0])
     assert fresh.sbx("settings", "get", "ssh.acceptEnv").stdout == "LANG TZ APP_*\n"
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_links_between_pages_lead_somewhere_and_the_readme_lists_every_page():
+    for page in PAGES:
+        for name, anchor in re.findall(r"\]\(([\w./-]*\.md|)(?:#([^)]*))?\)", page.read_text()):
+            target = page.parent / name if name else page
+            assert target.exists() and anchor in {"", *anchors(target)}, (page.name, name, anchor)
+        assert page == PAGES[0] or f"]({page.relative_to(TOP)})" in PAGES[0].read_text(), page.name

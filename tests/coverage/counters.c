@@ -8,6 +8,7 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/mount.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -20,11 +21,25 @@ extern char counters_start[], counters_end[];
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names */
 extern char __executable_start[], __etext[];
-void __real___gcov_exit(void);
-void __wrap___gcov_exit(void);
+__typeof__(mount_setattr) __real_mount_setattr, __wrap_mount_setattr;
+void __real___gcov_exit(void), __wrap___gcov_exit(void);
 
+/* Only SBX_WRITE_COVERAGE writes gcov's own files. */
 void __wrap___gcov_exit(void)
 {
+}
+
+/* Devices are mounted read-only, which keeps no one from writing to a device, but would here. */
+int __wrap_mount_setattr(int dir, const char *path, unsigned flags, struct mount_attr *wanted,
+			 size_t size)
+{
+	struct mount_attr attributes = *wanted;
+	struct stat target, counters;
+
+	if (fstat(dir, &target) == 0 && stat(COUNTERS, &counters) == 0 &&
+	    target.st_dev == counters.st_dev && target.st_ino == counters.st_ino)
+		attributes.attr_set &= ~(uint64_t)MOUNT_ATTR_RDONLY;
+	return __real_mount_setattr(dir, path, flags, &attributes, size);
 }
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
