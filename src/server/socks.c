@@ -93,10 +93,11 @@ ssize_t socks_parse(struct socks *socks, const unsigned char *data, size_t size,
 
 	if (size == 0)
 		return 0;
+	size = size_min(size, SOCKS_MAX_REQUEST);
 	if (data[0] == 4 && !socks->greeted)
 		length = parse_version_4(socks, data, size, answer);
 	else if (data[0] == 5)
 		length = (socks->greeted ? parse_request : parse_greeting)(socks, data, size,
 									   answer);
-	return length == 0 && size >= SOCKS_MAX_REQUEST ? -1 : length;
+	return length == 0 && size == SOCKS_MAX_REQUEST ? -1 : length;
 }

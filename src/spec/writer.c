@@ -26,8 +26,10 @@ static int add(yaml_document_t *document, json_t *node)
 		     : yaml_document_add_mapping(document, NULL, YAML_BLOCK_MAPPING_STYLE);
 	json_array_foreach(node, i, inner)
 		yaml_document_append_sequence_item(document, id, add(document, inner));
+	/* Without quotes, << would ask for a merge. */
 	json_object_foreach(node, key, inner)
-		yaml_document_append_mapping_pair(document, id, add_text(document, key, true),
+		yaml_document_append_mapping_pair(document, id,
+						  add_text(document, key, !streq(key, "<<")),
 						  add(document, inner));
 	return id;
 }
