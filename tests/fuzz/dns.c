@@ -8,7 +8,9 @@
 #include "egress/dns.h"
 #include "egress/names.h"
 #include "fuzz.h"
+#include "sandbox/record.h"
 
+#define SANDBOX "box"
 #define MAX_QUERY 1500
 #define ANSWER_SIZE 16
 
@@ -27,6 +29,11 @@ bool admit(const char *name, bool log_refusal)
 
 void fuzz_prepare(void)
 {
+	cleanup_free char *dir = sandbox_path(SANDBOX, "");
+	struct error err;
+
+	REQUIRE_OK(file_make_dirs(dir, &err), &err);
+	names_init(SANDBOX);
 }
 
 static void check_reply(const char *query, size_t size, const struct buffer *reply)
