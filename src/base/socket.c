@@ -3,12 +3,14 @@
 #include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <sys/un.h>
 #include <unistd.h>
 
 #define MAX_FDS 4
+#define PAUSE_MS 10
 
 union control {
 	struct cmsghdr header;
@@ -125,6 +127,9 @@ int socket_accept(int listener)
 	if (fd < 0 && (errno == EMFILE || errno == ENFILE)) {
 		close_fd(&spare);
 		fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+		/* Another thread has taken the spare's place, and the listener stays readable. */
+		if (fd < 0 && (errno == EMFILE || errno == ENFILE))
+			poll(NULL, 0, PAUSE_MS);
 		close_fd(&fd);
 		spare = open("/", O_PATH | O_CLOEXEC);
 	}

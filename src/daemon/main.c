@@ -101,7 +101,7 @@ static int start(struct error *err)
 		uv_signal_start(&self.signals[i], on_signal, handled_signals[i]);
 	}
 	if ((result = become_current(err)) < 0 || (result = host_keys_load(err)) < 0 ||
-	    (result = server_start(note_idle, err)) < 0)
+	    (result = server_start(&self.loop, note_idle, err)) < 0)
 		return result;
 	/* The lease is never closed: it lasts exactly as long as the process. */
 	if (lease_take(leases, getpid()) < 0)
@@ -139,6 +139,8 @@ static void prepare_process(void)
 	/* libssh frees a buffer for each packet; by default each would go back to the kernel. */
 	mallopt(M_TRIM_THRESHOLD, 8 * MIB);
 	mallopt(M_MMAP_THRESHOLD, 4 * MIB);
+	/* Each further arena would keep that much for good, out of malloc_trim()'s reach. */
+	mallopt(M_ARENA_MAX, 1);
 }
 
 /* With --detach, our starter waits on stdout for the outcome. */

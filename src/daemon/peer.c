@@ -11,12 +11,17 @@ static int judge(int fd, pid_t *pid, struct error *err)
 {
 	static size_t own_depth;
 	struct ucred peer;
+	size_t depth;
 
 	if (own_depth == 0)
 		own_depth = process_namespace_depth(getpid());
 	if (socket_peer(fd, &peer) < 0 || peer.uid != geteuid())
 		return error_set(err, EPERM, "this daemon serves only uid %u", geteuid());
-	if (process_namespace_depth(peer.pid) != own_depth)
+	depth = process_namespace_depth(peer.pid);
+	if (own_depth == 0 || (depth == 0 && peer.pid != 0))
+		return error_set(err, EMFILE,
+				 "the daemon is out of descriptors, or its client has ended");
+	if (depth != own_depth)
 		return error_remedy(
 			err,
 			error_set(err, EPERM,

@@ -1,5 +1,6 @@
 #include "server/auth.h"
 
+#include <stdatomic.h>
 #include <stdio.h>
 
 #include "base/address.h"
@@ -137,7 +138,7 @@ void auth_request(struct connection *connection, ssh_message request)
 	} else {
 		snprintf(admission->sandbox, sizeof(admission->sandbox), "%s", sandbox);
 		connection->held_login = request;
-		connection_attach(connection);
+		connection->must_move = true;
 		return;
 	}
 	ssh_message_free(request);

@@ -2,6 +2,8 @@
 
 #include <utlist.h>
 
+#include "server/share.h"
+
 /* More than libssh ever grants. Version 0.10 accepts data beyond the window all the same. */
 #define MAX_HELD (4 * MIB)
 
@@ -68,6 +70,7 @@ void channel_add(struct channel *channel, const struct channel_kind *kind,
 	flow_init(&channel->error, connection);
 	DL_APPEND(connection->channels, channel);
 	connection->channel_count++;
+	share_take(connection->admission.sandbox, SHARE_CHANNEL);
 }
 
 void channel_bind(struct channel *channel, ssh_channel ssh)
@@ -134,6 +137,7 @@ void channel_abandon(struct channel *channel)
 	end_flows(channel);
 	DL_DELETE(connection->channels, channel);
 	connection->channel_count--;
+	share_give_back(connection->admission.sandbox, SHARE_CHANNEL);
 	channel->kind->free(channel);
 }
 

@@ -89,8 +89,8 @@ void connection_close(struct connection *connection, const char *reason)
 	ssh_free(connection->ssh);
 	close_fd(&connection->admission.fd);
 	DL_DELETE(worker->connections, connection);
+	worker_admission_ended(worker, &connection->admission);
 	free(connection);
-	worker_connection_ended(worker);
 }
 
 static void open_channel(struct connection *connection, ssh_message request)
@@ -200,6 +200,26 @@ static void on_event(void *connection)
 	connection_pump(connection);
 }
 
+/* It has no link or channel yet, and the link's deadline takes over from that for logging in. */
+static void move_out(struct connection *connection)
+{
+	struct worker *worker = connection->worker;
+	struct admission admission = connection->admission;
+	struct error err;
+
+	connection->must_move = false;
+	watch_close(&connection->watch);
+	timer_close(&connection->login_deadline);
+	DL_DELETE(worker->connections, connection);
+	admission.moved = connection;
+	if (worker_admit(&admission, &connection->events, &err) == 0) {
+		worker_admission_ended(worker, &admission);
+		return;
+	}
+	DL_APPEND(worker->connections, connection);
+	connection_close(connection, err.message);
+}
+
 void connection_pump(struct connection *connection)
 {
 	bool settled = false;
@@ -215,6 +235,10 @@ void connection_pump(struct connection *connection)
 		connection_abort(connection, "the client does not read its replies");
 	if (has_ended(connection)) {
 		connection_close(connection, connection->abort_reason);
+		return;
+	}
+	if (connection->must_move) {
+		move_out(connection);
 		return;
 	}
 	/* An unsettled connection asks to be called again: at once, unless the socket is full. */
@@ -239,7 +263,7 @@ static void start_ssh(struct connection *connection)
 		ssh_set_blocking(connection->ssh, 0);
 		ssh_set_counters(connection->ssh, &connection->socket_traffic,
 				 &connection->packet_traffic);
-		result = ssh_bind_accept_fd(connection->worker->bind, connection->ssh, duplicate);
+		result = host_keys_accept(connection->ssh, duplicate);
 		if (ssh_get_fd(connection->ssh) == duplicate)
 			take_fd(&duplicate);
 	}
@@ -301,7 +325,7 @@ static void on_link_lost(void *context, int result, const struct error *err)
 	connection_close(connection, connection->ssh != NULL ? err->message : NULL);
 }
 
-void connection_attach(struct connection *connection)
+static void attach(struct connection *connection)
 {
 	static const struct link_handler handler = { on_link_ready, on_link_progress,
 						     on_link_message, on_link_lost };
@@ -314,12 +338,36 @@ void connection_attach(struct connection *connection)
 				     &handler, connection);
 }
 
+/* A logout may have passed it by on the way. */
+static void move_in(struct worker *worker, struct connection *connection)
+{
+	struct error err;
+
+	connection->worker = worker;
+	DL_APPEND(worker->connections, connection);
+	connection->watch =
+		watch_new(&worker->loop, connection->admission.fd, on_event, connection);
+	if (connection->watch == NULL) {
+		connection_close(connection, "the daemon cannot watch the connection");
+	} else if (login_check(&err) < 0) {
+		connection_close(connection, err.message);
+	} else {
+		attach(connection);
+		connection_pump(connection);
+	}
+}
+
 void connection_start(struct worker *worker, const struct admission *admission)
 {
-	struct connection *connection = xzalloc(sizeof(*connection));
+	struct connection *connection;
 	struct error err;
 	int result;
 
+	if (admission->moved != NULL) {
+		move_in(worker, admission->moved);
+		return;
+	}
+	connection = xzalloc(sizeof(*connection));
 	connection->worker = worker;
 	connection->admission = *admission;
 	connection->events =
@@ -336,6 +384,6 @@ void connection_start(struct worker *worker, const struct admission *admission)
 	} else if (admission->over_tcp) {
 		start_ssh(connection);
 	} else {
-		connection_attach(connection);
+		attach(connection);
 	}
 }

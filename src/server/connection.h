@@ -24,6 +24,7 @@ struct connection {
 	bool is_stranger; /* Counted against SERVER_MAX_STRANGERS. */
 	unsigned login_attempts;
 	ssh_message held_login; /* A good TCP log-in, while its sandbox starts. */
+	bool must_move;         /* To a worker of that sandbox, once the pump is over. */
 	struct timer *login_deadline;
 
 	struct channel *channels;
@@ -47,8 +48,6 @@ void connection_close(struct connection *connection, const char *reason);
 void connection_abort(struct connection *connection, const char *reason);
 void connection_pump(struct connection *connection);
 
-/* Opens the link to the sandbox that the admission names. */
-void connection_attach(struct connection *connection);
 /* Whether the socket is behind, so that nothing more should be read for the client. */
 bool connection_is_congested(const struct connection *connection);
 /* An echo waits behind all that is queued for the client, so little is queued for a while. */

@@ -1,10 +1,18 @@
 #include "server/host_key.h"
 
+#include <config.h>
+#include <pthread.h>
 #include <sodium.h>
 
 #include "base/file.h"
 #include "config/dirs.h"
 #include "config/log.h"
+
+/*
+ * OpenSSH tells a server that nobody reads a command's output any more, as in `ssh H yes | head`,
+ * only if the server's name starts like this. Libraries also take it to mean OpenSSH's SFTP.
+ */
+#define SOFTWARE_NAME "OpenSSH_compatible_sbx_" PACKAGE_VERSION
 
 static struct host_key {
 	const char *file;
@@ -16,6 +24,7 @@ static struct host_key {
 };
 
 static struct buffer public_text;
+static ssh_bind binding;
 
 static ssh_key parse(const struct host_key *key)
 {
@@ -64,25 +73,37 @@ static int load(struct host_key *key, struct error *err)
 		buffer_printf(&public_text, "%s%s %s", public_text.size > 0 ? "," : "",
 			      ssh_key_type_to_char(key->type), base64);
 	ssh_string_free_char(base64);
+	wipe(key);
+	if (result == 0 && ssh_bind_options_set(binding, SSH_BIND_OPTIONS_IMPORT_KEY, parsed) == 0)
+		return 0;
 	ssh_key_free(parsed);
-	return result;
+	return result < 0 ? result : error_set(err, EIO, "cannot use the host key in %s", path);
 }
 
 int host_keys_load(struct error *err)
 {
+	static const bool no = false;
 	int result = 0;
 
+	binding = ssh_bind_new();
+	if (binding == NULL ||
+	    ssh_bind_options_set(binding, SSH_BIND_OPTIONS_PROCESS_CONFIG, &no) < 0 ||
+	    ssh_bind_options_set(binding, SSH_BIND_OPTIONS_BANNER, SOFTWARE_NAME) < 0)
+		return error_set(err, EIO, "cannot set up the SSH server");
 	for (size_t i = 0; i < ARRAY_SIZE(keys) && result == 0; i++)
 		result = load(&keys[i], err);
 	return result;
 }
 
-bool host_keys_install(ssh_bind bind)
+int host_keys_accept(ssh_session ssh, int fd)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
-		if (ssh_bind_options_set(bind, SSH_BIND_OPTIONS_IMPORT_KEY, parse(&keys[i])) < 0)
-			return false;
-	return true;
+	static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+	int result;
+
+	pthread_mutex_lock(&mutex);
+	result = ssh_bind_accept_fd(binding, ssh, fd);
+	pthread_mutex_unlock(&mutex);
+	return result;
 }
 
 const char *host_keys_public(void)
@@ -92,7 +113,6 @@ const char *host_keys_public(void)
 
 void host_keys_unload(void)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
-		wipe(&keys[i]);
+	ssh_bind_free(binding);
 	buffer_clear(&public_text);
 }

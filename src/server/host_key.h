@@ -10,7 +10,8 @@
 
 /* Replaces a stored key that is missing or damaged: clients learn the keys from the proxy. */
 int host_keys_load(struct error *err);
-bool host_keys_install(ssh_bind bind);
+/* Makes `ssh` a server on `fd` with these keys, as ssh_bind_accept_fd() does. For any thread. */
+int host_keys_accept(ssh_session ssh, int fd);
 /* "TYPE BASE64" for each, separated by commas. */
 const char *host_keys_public(void);
 void host_keys_unload(void);

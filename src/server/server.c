@@ -1,42 +1,37 @@
 #include "server/server.h"
 
-#include <config.h>
+#include <malloc.h>
+#include <pthread.h>
 #include <sys/param.h>
+#include <unistd.h>
 #include <utlist.h>
 
 #include "base/mover.h"
+#include "base/wire.h"
 #include "config/log.h"
 #include "server/connection.h"
-#include "server/host_key.h"
 #include "server/lane.h"
+#include "server/share.h"
 
-#define MAX_WORKERS 8
+#define MAX_WORKERS_OF_A_SANDBOX 8
+/* Past this many workers, only a sandbox that has none gets a new one. */
+#define MANY_WORKERS 64
 #define MAX_CHANNELS 1024
+#define TRIM_DELAY_MS 2000
 
-/*
- * OpenSSH tells a server that nobody reads a command's output any more, as in `ssh H yes | head`,
- * only if the server's name starts like this. Libraries also take it to mean OpenSSH's SFTP.
- */
-#define SOFTWARE_NAME "OpenSSH_compatible_sbx_" PACKAGE_VERSION
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 
-static struct worker workers[MAX_WORKERS];
-static size_t worker_count;
-static void (*idle_callback)(void);
+static struct {
+	size_t width; /* How many workers are resident, and the most that one sandbox has. */
+	void (*on_idle)(void);
+	uv_async_t tidy;
+	struct timer *trim;
 
-size_t server_connection_count(void)
-{
-	size_t count = 0;
-
-	for (size_t i = 0; i < worker_count; i++)
-		count += workers[i].load;
-	return count;
-}
-
-void worker_connection_ended(struct worker *worker)
-{
-	if (--worker->load == 0 && server_connection_count() == 0)
-		idle_callback();
-}
+	/* The mutex guards the rest. */
+	struct worker *workers;
+	size_t connections;
+	bool needs_trim, stopping;
+} server;
 
 void worker_settings(struct settings *settings)
 {
@@ -48,10 +43,15 @@ void worker_settings(struct settings *settings)
 
 bool worker_has_room(const struct event_source *events, size_t channels)
 {
-	if (channels < MAX_CHANNELS)
-		return true;
-	event_refusal(events, "a connection has at most 1024 at once", "a channel");
-	return false;
+	struct error err;
+	int result = channels < MAX_CHANNELS
+			     ? share_check(events->sandbox, SHARE_CHANNEL, &err)
+			     : error_set(&err, EMFILE, "a connection has at most %d at once",
+					 MAX_CHANNELS);
+
+	if (result < 0)
+		event_refusal(events, err.message, "a channel");
+	return result == 0;
 }
 
 static void close_all(struct worker *worker, const char *reason)
@@ -74,13 +74,13 @@ static void on_wake(uv_async_t *wake)
 	const char *reason;
 	bool stopping;
 
-	uv_mutex_lock(&worker->mutex);
+	pthread_mutex_lock(&mutex);
 	admissions = worker->admissions;
 	reason = worker->disconnect_reason;
 	stopping = worker->stopping;
 	worker->admissions = NULL;
 	worker->disconnect_reason = NULL;
-	uv_mutex_unlock(&worker->mutex);
+	pthread_mutex_unlock(&mutex);
 
 	if (reason != NULL)
 		close_all(worker, reason);
@@ -103,86 +103,230 @@ static void run_worker(void *context)
 	struct worker *worker = context;
 
 	uv_run(&worker->loop, UV_RUN_DEFAULT);
+	pthread_mutex_lock(&mutex);
+	worker->finished = true;
+	pthread_mutex_unlock(&mutex);
+	uv_async_send(&server.tidy);
 }
 
-static int make_bind(struct worker *worker, struct error *err)
+static void free_worker(struct worker *worker)
 {
-	static const bool no = false;
-
-	worker->bind = ssh_bind_new();
-	if (worker->bind == NULL || !host_keys_install(worker->bind) ||
-	    ssh_bind_options_set(worker->bind, SSH_BIND_OPTIONS_PROCESS_CONFIG, &no) < 0 ||
-	    ssh_bind_options_set(worker->bind, SSH_BIND_OPTIONS_BANNER, SOFTWARE_NAME) < 0)
-		return error_set(err, EIO, "cannot set up the SSH server");
-	return 0;
+	uv_loop_close(&worker->loop);
+	free(worker->chunk);
+	free(worker);
 }
 
-int server_start(void (*on_idle)(void), struct error *err)
+/* With the mutex held, as for the next two. Only the loop takes descriptors. */
+static struct worker *start_worker(struct error *err)
 {
-	size_t wanted = size_min(uv_available_parallelism(), MAX_WORKERS);
+	struct worker *worker = xzalloc(sizeof(*worker));
+	int result = uv_loop_init(&worker->loop);
 
-	idle_callback = on_idle;
-	while (worker_count < wanted) {
-		struct worker *worker = &workers[worker_count];
-		int result = make_bind(worker, err);
-
-		if (result < 0)
-			return result;
-		worker->chunk = xzalloc(MAX(WORKER_CHUNK_SIZE, MOVER_SCRATCH_SIZE));
+	if (result < 0) {
+		/* libuv 1.44 leaves this open. */
+		close_fd(&(int){ uv_backend_fd(&worker->loop) });
+		free(worker);
+	} else {
+		worker->chunk = xrealloc(NULL, MAX(WORKER_CHUNK_SIZE, MOVER_SCRATCH_SIZE));
 		worker->wake.data = worker->resized.data = worker;
-		if ((result = uv_loop_init(&worker->loop)) < 0 ||
-		    (result = uv_mutex_init(&worker->mutex)) < 0 ||
-		    (result = uv_async_init(&worker->loop, &worker->wake, on_wake)) < 0 ||
-		    (result = uv_signal_init(&worker->loop, &worker->resized)) < 0 ||
-		    (result = uv_signal_start(&worker->resized, on_resized, SIGWINCH)) < 0 ||
-		    (result = uv_thread_create(&worker->thread, run_worker, worker)) < 0)
-			return error_set(err, -result, "cannot start a worker: %s",
-					 uv_strerror(result));
-		worker_count++;
+		uv_async_init(&worker->loop, &worker->wake, on_wake);
+		uv_signal_init(&worker->loop, &worker->resized);
+		uv_signal_start(&worker->resized, on_resized, SIGWINCH);
+		if ((result = uv_thread_create(&worker->thread, run_worker, worker)) == 0) {
+			DL_APPEND(server.workers, worker);
+			return worker;
+		}
+		uv_close((uv_handle_t *)&worker->resized, NULL);
+		uv_close((uv_handle_t *)&worker->wake, NULL);
+		uv_run(&worker->loop, UV_RUN_DEFAULT);
+		free_worker(worker);
 	}
-	return 0;
+	error_remedy(
+		err,
+		error_set(err, -result, "the daemon cannot start a worker: %s", strerror(-result)),
+		"close some connections");
+	return NULL;
 }
 
+/* A worker closes its handle once it has seen this, so it is never woken again. */
+static void stop_worker(struct worker *worker)
+{
+	if (!worker->stopping)
+		uv_async_send(&worker->wake);
+	worker->stopping = true;
+}
+
+static struct worker *choose_worker(const char *sandbox, struct error *err)
+{
+	struct worker *worker, *idle = NULL, *best = NULL;
+	size_t all = 0, own = 0;
+
+	DL_FOREACH(server.workers, worker) {
+		all++;
+		if (worker->load == 0 && worker->is_resident && idle == NULL)
+			idle = worker;
+		if (worker->load == 0 || !streq(worker->sandbox, sandbox))
+			continue;
+		own++;
+		if (best == NULL || worker->load < best->load)
+			best = worker;
+	}
+	if (own >= server.width || (own > 0 && idle == NULL && all >= MANY_WORKERS))
+		return best;
+	return idle != NULL ? idle : start_worker(err);
+}
+
+static size_t share_of(const struct admission *admission)
+{
+	return admission->by_lane ? SHARE_LANE : SHARE_CONNECTION;
+}
+
+int worker_admit(const struct admission *admission, const struct event_source *events,
+		 struct error *err)
+{
+	struct worker *worker = NULL;
+	struct admission *queued;
+
+	pthread_mutex_lock(&mutex);
+	if (server.stopping)
+		error_set(err, ECANCELED, "the sbx daemon was stopped");
+	else if (share_check(admission->sandbox, share_of(admission), err) == 0)
+		worker = choose_worker(admission->sandbox, err);
+	if (worker != NULL) {
+		share_take(admission->sandbox, share_of(admission));
+		if (worker->load++ == 0)
+			memcpy(worker->sandbox, admission->sandbox, sizeof(worker->sandbox));
+		server.connections++;
+		queued = xzalloc(sizeof(*queued));
+		*queued = *admission;
+		DL_APPEND(worker->admissions, queued);
+		uv_async_send(&worker->wake);
+	}
+	pthread_mutex_unlock(&mutex);
+	if (worker == NULL)
+		event_refusal(events, err->message, "a connection");
+	return worker != NULL ? 0 : -EUSERS;
+}
+
+void worker_admission_ended(struct worker *worker, const struct admission *admission)
+{
+	pthread_mutex_lock(&mutex);
+	share_give_back(worker->sandbox, share_of(admission));
+	if (--worker->load == 0 && !worker->is_resident)
+		stop_worker(worker);
+	if (!server.needs_trim)
+		uv_async_send(&server.tidy);
+	server.needs_trim = true;
+	if (--server.connections == 0)
+		server.on_idle();
+	pthread_mutex_unlock(&mutex);
+}
+
+void worker_connection_ended(struct worker *worker)
+{
+	worker_admission_ended(worker, &(struct admission){ .by_lane = true });
+}
+
+/* By itself, malloc gives back only the end of a heap. */
+static void trim(void *context)
+{
+	(void)context;
+	timer_close(&server.trim);
+	pthread_mutex_lock(&mutex);
+	server.needs_trim = false;
+	pthread_mutex_unlock(&mutex);
+	malloc_trim(0);
+}
+
+/* Joins the workers that have finished, or all. Only the main thread takes any off the list. */
+static void join_workers(bool all)
+{
+	for (;;) {
+		struct worker *worker;
+
+		pthread_mutex_lock(&mutex);
+		DL_FOREACH(server.workers, worker)
+			if (all || worker->finished)
+				break;
+		if (worker != NULL)
+			DL_DELETE(server.workers, worker);
+		pthread_mutex_unlock(&mutex);
+		if (worker == NULL)
+			return;
+		uv_thread_join(&worker->thread);
+		free_worker(worker);
+	}
+}
+
+static void on_tidy(uv_async_t *tidy)
+{
+	join_workers(false);
+	if (server.trim == NULL)
+		server.trim = timer_new(tidy->loop, TRIM_DELAY_MS, trim, NULL);
+}
+
+int server_start(uv_loop_t *loop, void (*on_idle)(void), struct error *err)
+{
+	struct worker *worker = NULL;
+
+	server.width = size_min(uv_available_parallelism(), MAX_WORKERS_OF_A_SANDBOX);
+	server.on_idle = on_idle;
+	uv_async_init(loop, &server.tidy, on_tidy);
+	pthread_mutex_lock(&mutex);
+	for (size_t i = 0; i < server.width && (worker = start_worker(err)) != NULL; i++)
+		worker->is_resident = true;
+	pthread_mutex_unlock(&mutex);
+	return worker != NULL ? 0 : -EAGAIN;
+}
+
+/* A client of the lane that is sent away turns to the proxy, and so learns why. */
 void server_admit(const struct admission *admission)
 {
-	struct admission *queued = xzalloc(sizeof(*queued));
-	struct worker *worker = &workers[0];
+	struct error err;
+	int result = worker_admit(
+		admission, &(struct event_source){ admission->sandbox, event_new_connection() },
+		&err);
 
-	for (size_t i = 1; i < worker_count; i++)
-		if (workers[i].load < worker->load)
-			worker = &workers[i];
-	*queued = *admission;
-	worker->load++;
-	uv_mutex_lock(&worker->mutex);
-	DL_APPEND(worker->admissions, queued);
-	uv_mutex_unlock(&worker->mutex);
-	uv_async_send(&worker->wake);
+	if (result == 0)
+		return;
+	if (!admission->by_lane && !admission->over_tcp)
+		wire_post(admission->fd, message_from_error(0, result, &err));
+	close(admission->fd);
 }
 
-static void tell_workers(const char *reason, bool stop)
+size_t server_connection_count(void)
 {
-	for (size_t i = 0; i < worker_count; i++) {
-		uv_mutex_lock(&workers[i].mutex);
-		workers[i].disconnect_reason = reason;
-		workers[i].stopping = stop;
-		/* Sent under the lock, or a stopping worker could close the handle first. */
-		uv_async_send(&workers[i].wake);
-		uv_mutex_unlock(&workers[i].mutex);
-	}
+	size_t count;
+
+	pthread_mutex_lock(&mutex);
+	count = server.connections;
+	pthread_mutex_unlock(&mutex);
+	return count;
 }
 
 void server_disconnect_all(const char *reason)
 {
-	tell_workers(reason, false);
+	struct worker *worker;
+
+	pthread_mutex_lock(&mutex);
+	DL_FOREACH(server.workers, worker) {
+		worker->disconnect_reason = reason;
+		if (!worker->stopping)
+			uv_async_send(&worker->wake);
+	}
+	pthread_mutex_unlock(&mutex);
 }
 
 void server_stop(void)
 {
-	tell_workers(NULL, true);
-	for (size_t i = 0; i < worker_count; i++) {
-		uv_thread_join(&workers[i].thread);
-		uv_loop_close(&workers[i].loop);
-		ssh_bind_free(workers[i].bind);
-		free(workers[i].chunk);
-	}
+	struct worker *worker;
+
+	pthread_mutex_lock(&mutex);
+	server.stopping = true;
+	DL_FOREACH(server.workers, worker)
+		stop_worker(worker);
+	pthread_mutex_unlock(&mutex);
+	join_workers(true);
+	timer_close(&server.trim);
+	uv_close((uv_handle_t *)&server.tidy, NULL);
 }

@@ -1,8 +1,10 @@
 /*
- * The SSH server. Connections spread over worker threads, each with its own loop, and stay on one
- * for life. These functions are for the daemon's main thread.
+ * The SSH server. A sandbox's connections spread over worker threads of its own, each with its
+ * loop. These functions are for the daemon's main thread.
  */
 #pragma once
+
+#include <uv.h>
 
 #include "base/error.h"
 #include "policy/name.h"
@@ -21,11 +23,12 @@ struct admission {
 	uint32_t client_pid;
 	bool has_keys;
 	struct terminal_keys keys;
+	struct connection *moved; /* A TCP client that has logged in on another worker. */
 	struct admission *prev, *next;
 };
 
 /* `on_idle` is called, in any thread, when the last connection has ended. */
-int server_start(void (*on_idle)(void), struct error *err);
+int server_start(uv_loop_t *loop, void (*on_idle)(void), struct error *err);
 /* The server then owns the descriptor. The proxy is answered with MESSAGE_DONE or a failure. */
 void server_admit(const struct admission *admission);
 /* Ends every connection soon, telling each client the reason, which must be a constant. */

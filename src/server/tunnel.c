@@ -10,6 +10,7 @@
 #include "policy/forward.h"
 #include "server/caller.h"
 #include "server/dial.h"
+#include "server/share.h"
 #include "server/socks.h"
 
 #define MAX_DOORWAYS 512
@@ -57,6 +58,7 @@ static void free_tunnel(struct tunnel *tunnel)
 	close_end(&tunnel->sandbox);
 	DL_DELETE(lane->tunnels, tunnel);
 	lane->tunnel_count--;
+	share_give_back(lane->admission.sandbox, SHARE_CHANNEL);
 	free(tunnel);
 }
 
@@ -219,6 +221,7 @@ static void on_knock(void *context)
 	take_fd(&fd);
 	DL_PREPEND(lane->tunnels, tunnel);
 	lane->tunnel_count++;
+	share_take(lane->admission.sandbox, SHARE_CHANNEL);
 	if (tunnel->host.watch == NULL)
 		end_tunnel(tunnel);
 	else if (tunnel->destination.done)

@@ -1,8 +1,12 @@
-/* One thread of the server, as its connections see it. */
+/*
+ * One thread of the server, as its connections see it.
+ *
+ * It serves one sandbox at a time. A program there can keep a pipe of its session locked for as
+ * long as it likes, by a splice that waits, and no flag spares our next read or close that wait.
+ */
 #pragma once
 
 #include <libssh/server.h>
-#include <stdatomic.h>
 #include <uv.h>
 
 #include "config/settings.h"
@@ -14,22 +18,29 @@
 
 struct worker {
 	uv_loop_t loop;
-	ssh_bind bind;
 	struct connection *connections;
 	struct lane *lanes;
 	uv_signal_t resized; /* How clients of the fast lane say that their terminal has changed. */
 	char *chunk;         /* Scratch space for one read, on either lane. */
-	atomic_size_t load;
-
 	uv_thread_t thread;
 	uv_async_t wake;
-	uv_mutex_t mutex; /* Guards the rest. */
+
+	/* The server's mutex guards the rest. */
+	char sandbox[NAME_MAX_LENGTH + 1]; /* Empty for TCP clients that have yet to log in. */
+	size_t load;
 	struct admission *admissions;
 	const char *disconnect_reason;
-	bool stopping;
+	bool is_resident; /* Any other ends with its last connection. */
+	bool stopping, finished;
+	struct worker *prev, *next;
 };
 
+/* Passes a connection to a worker of its sandbox, from any thread. Records a refusal. */
+int worker_admit(const struct admission *admission, const struct event_source *events,
+		 struct error *err);
 /* Each admission ends with one call of this. */
+void worker_admission_ended(struct worker *worker, const struct admission *admission);
+/* The same, for a lane. */
 void worker_connection_ended(struct worker *worker);
 /* Reads the settings as they are now. */
 void worker_settings(struct settings *settings);
