@@ -117,7 +117,10 @@ static void start_carrying(int fd)
 		pthread_detach(thread);
 		return;
 	}
-	connections--;
+	if (connections-- > MAX_CONNECTIONS)
+		event_refusal(&(struct event_source){ sandbox, 0 }, "it has at most 1024 at once",
+			      "a connection to %s",
+			      port.sandbox_port != 0 ? "a published port" : "the lent agent");
 	close_fd(accepted);
 	free(accepted);
 }

@@ -231,6 +231,12 @@ static int on_end(http_parser *parser)
 	return 0;
 }
 
+/* The library has one limit for the whole process. */
+__attribute__((constructor)) static void limit_heads(void)
+{
+	http_parser_set_max_header_size(HTTP_MAX_HEAD);
+}
+
 struct http_reader *http_reader_new(http_head_handler *handler, void *context)
 {
 	struct http_reader *reader = xzalloc(sizeof(*reader));
@@ -259,6 +265,8 @@ int http_reader_feed(struct http_reader *reader, const char *data, size_t size, 
 	reader->err = err;
 	if (!reader->is_raw)
 		used = http_parser_execute(&reader->parser, &settings, data, size);
+	if (reader->failure == 0 && HTTP_PARSER_ERRNO(&reader->parser) == HPE_HEADER_OVERFLOW)
+		reject(reader, "its head has more than 64 KiB");
 	if (reader->failure == 0 && HTTP_PARSER_ERRNO(&reader->parser) != HPE_OK)
 		reject(reader, http_errno_description(HTTP_PARSER_ERRNO(&reader->parser)));
 	if (reader->failure == 0 && reader->is_raw)

@@ -271,6 +271,8 @@ int pump_run(struct pump *pump, struct error *err)
 			     : pump->server.fd >= 0             ? -1
 								: clock_left(deadline);
 	} while (wait_for_either(&up, &down, timeout_ms));
+	if (result == 0 && pump->server.fd < 0 && clock_left(deadline) == 0)
+		result = error_set(err, EBADMSG, "the request did not end in time");
 	close_pipe(&up);
 	close_pipe(&down);
 	return result;
