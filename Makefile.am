@@ -82,6 +82,12 @@ check-bare: deb
 	$(srcdir)/setup/check-bare tarball $(distdir).tar.xz
 	$(srcdir)/setup/check-bare clone
 
+soak: stage
+	$(srcdir)/setup/soak '$(STAGE)'
+
+check-threads:
+	$(srcdir)/setup/check-threads
+
 deb: dist
 	$(srcdir)/setup/make-deb $(distdir).tar.xz .
 
@@ -100,5 +106,5 @@ dist-hook:
 clean-local:
 	rm -rf stage
 
-.PHONY: stage bench check-clients check-kernel check-engines check-libssh check-bare deb \
+.PHONY: stage bench soak check-threads check-clients check-kernel check-engines check-libssh check-bare deb \
 	check-release coverage

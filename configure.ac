@@ -35,8 +35,11 @@ AS_IF([test "x$enable_werror" = xyes], [WERROR=-Werror])
 AC_SUBST([WERROR])
 
 dnl A static program cannot have a sanitizer's run-time library, so init traps instead.
-AC_ARG_ENABLE([sanitizers], [AS_HELP_STRING([--enable-sanitizers], [build with ASan and UBSan])])
-AS_IF([test "x$enable_sanitizers" = xyes], [
+AC_ARG_ENABLE([sanitizers], [AS_HELP_STRING([--enable-sanitizers@<:@=thread@:>@],
+	[build with ASan and UBSan, or with ThreadSanitizer])])
+AS_IF([test "x$enable_sanitizers" = xthread], [
+	CHECKS="-fsanitize=thread"
+], [test "x$enable_sanitizers" = xyes], [
 	CHECKS="-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer"
 	STATIC_CHECKS="-fsanitize=undefined -fsanitize-undefined-trap-on-error"
 ], [

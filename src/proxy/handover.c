@@ -27,9 +27,11 @@ int handover_relay(int stream, struct error *err)
 		.from = STDIN_FILENO, .to = stream, .drain_fd = -1, .finished = end_upload
 	};
 	result = relay_start(&upload, err);
-	if (result == 0)
-		relay_run(&download);
-	return result;
+	if (result < 0)
+		return result;
+	pthread_detach(upload.thread);
+	relay_run(&download);
+	return 0;
 }
 
 /*
