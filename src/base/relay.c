@@ -4,6 +4,8 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "base/pipe.h"
+
 #define STACK_SIZE (256 * KIB)
 #define ASK_AGAIN_MS 20
 
@@ -45,6 +47,7 @@ void relay_run(struct relay *relay)
 			draining = poll(readable, 2, -1) > 0 && readable[1].revents != 0;
 	}
 	free(scratch);
+	relay->was_cut = move == MOVE_END && pipe_was_cut(relay->from);
 	await_reader(relay);
 	mover_reset(&relay->mover);
 	if (relay->finished != NULL)

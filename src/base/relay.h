@@ -22,6 +22,7 @@ struct relay {
 	bool keeps_reading; /* What cannot be written is dropped. */
 	struct mover mover; /* For its options, its backlog and its count. */
 	int write_result;   /* The negative errno that ended the copy, or 0. */
+	bool was_cut;       /* What pipe_was_cut() said at the end of `from`. */
 	atomic_bool stopping;
 	pthread_t thread;
 };

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/pipe.h"
 #include "base/process.h"
 #include "base/relay.h"
 #include "base/text.h"
@@ -144,16 +145,6 @@ int attach_wait(struct wire *init, int timeout_ms, struct error *err)
 	return process_exit_code((int)message_number(&message, INIT_FIELD_STATUS));
 }
 
-/* A trunk that ends while a background job still writes says so, after the exit status. */
-static int check_output_whole(struct wire *init, struct error *err)
-{
-	cleanup_message struct message message = { 0 };
-
-	return wire_wait(init, &message, 0) == 0 && message.type == MESSAGE_FAILED
-		       ? message_to_error(&message, err)
-		       : 0;
-}
-
 static int relay_streams(struct attachment *attachment, struct streams *streams, bool pass_input,
 			 const sigset_t *taken, struct error *err)
 {
@@ -192,7 +183,9 @@ static int relay_streams(struct attachment *attachment, struct streams *streams,
 	if (attachment->output.write_result < 0 && attachment->output.write_result != -EPIPE)
 		return error_set(err, EIO, "cannot write the output: %s",
 				 strerror(-attachment->output.write_result));
-	return status >= 0 && check_output_whole(&attachment->init, err) < 0 ? -ECONNRESET : status;
+	if (status >= 0 && (attachment->output.was_cut || attachment->error.was_cut))
+		return error_set(err, ECONNRESET, PIPE_CUT_REASON);
+	return status;
 }
 
 static void describe_terminal(struct attachment *attachment, struct spawn_request *spawn,

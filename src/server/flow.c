@@ -145,6 +145,10 @@ static void read_once(struct flow *flow, ssh_channel channel, bool is_stderr, bo
 	flow->ready = false;
 	if (got < 0 && (errno == EINTR || (errno == EAGAIN && !drain)))
 		return;
+	if (got <= 0 && pipe_was_cut(flow->fd)) {
+		connection_abort(flow->connection, PIPE_CUT_REASON);
+		return;
+	}
 	if (got <= 0) {
 		flow_end(flow);
 		return;

@@ -4,6 +4,7 @@
 #include <unistd.h>
 #include <utlist.h>
 
+#include "base/pipe.h"
 #include "base/socket.h"
 #include "base/text.h"
 #include "config/login.h"
@@ -116,6 +117,10 @@ void lane_check_end(struct lane *lane)
 	if (lane->state < LANE_RUNNING)
 		return;
 	streams = stdio_state(lane->stdio);
+	if (streams.output_cut) {
+		fail(lane, PIPE_CUT_REASON);
+		return;
+	}
 	/* Like ssh's, a -W ends with what the far side sends. */
 	if (is_stdio_forward(lane) && streams.output_ended) {
 		lane->state = LANE_EXITED;

@@ -271,11 +271,13 @@ void stdio_finish(struct stdio_relay *stdio)
 struct stdio_state stdio_state(const struct stdio_relay *stdio)
 {
 	const struct direction *each = stdio->directions;
+	bool ended = !is_running(&each[STDOUT_FILENO]) && !is_running(&each[STDERR_FILENO]);
 
 	return (struct stdio_state){
 		.input_ended = !is_running(&each[STDIN_FILENO]),
-		.output_ended =
-			!is_running(&each[STDOUT_FILENO]) && !is_running(&each[STDERR_FILENO]),
+		.output_ended = ended,
+		.output_cut = ended && (each[STDOUT_FILENO].relay.was_cut ||
+					each[STDERR_FILENO].relay.was_cut),
 		.disconnect = stdio->disconnect,
 		.bytes_in = each[STDIN_FILENO].relay.mover.bytes_read,
 		.bytes_out = each[STDOUT_FILENO].relay.mover.bytes_read +

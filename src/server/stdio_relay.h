@@ -17,6 +17,7 @@ struct stdio_relay;
 struct stdio_state {
 	bool input_ended;  /* The client's stdin is no longer being read. */
 	bool output_ended; /* Stdout and stderr have been written, as far as they can be. */
+	bool output_cut;   /* They have, but a trunk dropped before their end. */
 	bool disconnect;   /* The user has typed the escape for that. */
 	uint64_t bytes_in, bytes_out;
 };

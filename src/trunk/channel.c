@@ -42,20 +42,6 @@ void channel_remove(uint32_t id)
 	free(channel);
 }
 
-void channel_break(uint64_t owner)
-{
-	struct channel *channel = find((uint32_t)(owner >> 32));
-	struct error err;
-	int result = error_set(&err, ECONNRESET,
-			       "the stream to the sandbox dropped before the output ended");
-	cleanup_message struct message message = message_from_error(UINT32_MAX, result, &err);
-
-	if (channel == NULL)
-		return;
-	wire_send(&channel->wire, &message);
-	channel_remove(channel->id);
-}
-
 static void update(struct channel *channel, int result)
 {
 	if (result >= 0) {

@@ -19,8 +19,6 @@ typedef void channel_handler(uint32_t channel, struct message *message);
 void channel_add(uint32_t id, int fd, size_t max_body, channel_handler *handler);
 /* For FRAME_CLOSE. */
 void channel_remove(uint32_t id);
-/* Closes the channel of a stream's owner, after a MESSAGE_FAILED that answers no request. */
-void channel_break(uint64_t owner);
 
 /* These two consume the message: it goes to our own connection, or to the other end's. */
 void channel_deliver(uint32_t id, struct message *message);

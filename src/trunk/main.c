@@ -10,7 +10,6 @@
 #include <sys/pidfd.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "base/loop.h"
 #include "base/process.h"
 #include "base/socket.h"
@@ -22,11 +21,9 @@
 #define MAX_TERMINALS 256
 #define PING_MS 10000
 #define MAX_UNANSWERED_PINGS 3
-#define READER_WAIT_MS 2000
 
 static const char *sandbox_dir;
 static int unanswered_pings;
-static int64_t readers_deadline;
 
 /* Each of these returns our end or -1, and adds the client's to the reply. */
 static int open_pipe(bool client_writes, struct message *reply)
@@ -78,13 +75,16 @@ static void add_streams(const struct envelope *envelope, uint64_t owner, struct 
 		stream_add(first, open_pipe(true, reply), STREAM_READ, owner);
 		stream_add(first + 1, open_pipe(false, reply), STREAM_WRITE, owner);
 		stream_add(first + 2, open_pipe(false, reply), STREAM_WRITE, owner);
-		if (reply->fd_count != 3)
+		if (reply->fd_count != 3 || !stream_mark_reader(first + 1, reply->fds[1]) ||
+		    !stream_mark_reader(first + 2, reply->fds[2]))
 			message_free(reply);
 	} else if (envelope->stream_count == 1 && reply->type == INIT_STARTED) {
 		stream_add(first, open_terminal(reply), both | STREAM_TERMINAL | STREAM_SIZED,
 			   owner);
 	} else if (envelope->stream_count == 1) {
 		stream_add(first, open_socket(reply), both, owner);
+		if (reply->fd_count != 1 || !stream_mark_reader(first, reply->fds[0]))
+			message_free(reply);
 	}
 }
 
@@ -143,33 +143,6 @@ static void end_carrier(void)
 	pidfd_send_signal(TRUNK_FD_CARRIER, SIGKILL, NULL, 0);
 }
 
-static void tell_reader(uint64_t owner, int fd)
-{
-	(void)fd;
-	channel_break(owner);
-}
-
-static void await_reader(uint64_t owner, int fd)
-{
-	(void)owner;
-	fd_wait(fd, 0, clock_left(readers_deadline));
-}
-
-/*
- * A pipe cannot carry an error, and a client that has its exit status takes the end of one for
- * success. So it hears of the failure first, while a child holds the pipes open.
- */
-static void break_streams(void)
-{
-	close(TRUNK_FD_LISTENER);
-	streams_each_unfinished(tell_reader);
-	readers_deadline = clock_ms() + READER_WAIT_MS;
-	if (fork() != 0)
-		return;
-	streams_each_unfinished(await_reader);
-	_exit(0);
-}
-
 static void on_terminate(int signal_number)
 {
 	(void)signal_number;
@@ -187,7 +160,6 @@ int main(int argc, char **argv)
 		return 2;
 	}
 	sandbox_dir = argv[1];
-	atexit(break_streams);
 	atexit(end_carrier);
 	signal(SIGTERM, on_terminate);
 	signal(SIGPIPE, SIG_IGN);

@@ -31,6 +31,7 @@ struct stream {
 	struct buffer backlog;
 	size_t backlog_sent;
 	bool ends_after_backlog;
+	int mark; /* From pipe_mark_unfinished(), or -1. */
 	size_t pipe_budget;
 	bool was_bulk;
 	struct winsize size;
@@ -63,6 +64,7 @@ static void end_writing(struct stream *stream, bool is_early)
 		return;
 	if (is_early)
 		trunk_send(FRAME_STOP, stream->id, NULL, 0);
+	pipe_mark_finished(&stream->mark);
 	shutdown(stream->source.fd, SHUT_WR);
 	stream->flags &= ~(unsigned)STREAM_WRITE;
 	all_waiting -= waiting_bytes(stream);
@@ -256,8 +258,8 @@ void stream_add(uint32_t id, int fd, unsigned flags, uint64_t owner)
 	if (find(id) != NULL || streams_count() >= (size_t)2 * STREAM_MAX_COUNT)
 		trunk_fail("too many streams, or two with one id");
 	*stream = (struct stream){
-		{ .fd = fd, .ready = on_ready }, id, flags, owner, .credit = FIRST_WINDOW,
-		.window = FIRST_WINDOW
+		{ .fd = fd, .ready = on_ready }, id,        flags, owner, .credit = FIRST_WINDOW,
+		.window = FIRST_WINDOW,          .mark = -1
 	};
 	HASH_ADD(hh, streams, id, sizeof(id), stream);
 	if (flags & STREAM_SIZED) {
@@ -271,6 +273,13 @@ void stream_add(uint32_t id, int fd, unsigned flags, uint64_t owner)
 		end_writing(stream, true);
 	}
 	update(stream);
+}
+
+bool stream_mark_reader(uint32_t id, int theirs)
+{
+	struct stream *stream = find(id);
+
+	return stream != NULL && (stream->mark = pipe_mark_unfinished(theirs)) >= 0;
 }
 
 static void take_data(struct stream *stream, const char *data, size_t size)
@@ -330,13 +339,6 @@ void streams_drain(struct drain *drain)
 		check_drain(stream);
 	}
 	release(drain);
-}
-
-void streams_each_unfinished(void (*visit)(uint64_t owner, int fd))
-{
-	for (struct stream *stream = streams; stream != NULL; stream = stream->hh.next)
-		if (stream->owner != 0 && (stream->flags & STREAM_WRITE))
-			visit(stream->owner, stream->source.fd);
 }
 
 size_t streams_count(void)

@@ -25,13 +25,12 @@ struct drain {
 
 /* Owns `fd`. If that is -1, the other end is told that the stream has ended. */
 void stream_add(uint32_t id, int fd, unsigned flags, uint64_t owner);
+/* Lets whoever reads `theirs` tell the stream's end from ours. Returns false if it cannot. */
+bool stream_mark_reader(uint32_t id, int theirs);
 /* For FRAME_DATA and the types after it. */
 void stream_receive(const struct frame *frame, const char *body);
 /* `done` is called once, perhaps at once. */
 void streams_drain(struct drain *drain);
-
-/* Visits each stream of a process or forward whose local reader has not had all of it. */
-void streams_each_unfinished(void (*visit)(uint64_t owner, int fd));
 
 size_t streams_count(void);
 size_t streams_count_sized(void);
