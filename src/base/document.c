@@ -71,6 +71,18 @@ json_t *document_from_line(const char *line, int version)
 	return NULL;
 }
 
+json_t *document_get(const json_t *value, const char *path)
+{
+	size_t length = strcspn(path, ".");
+	cleanup_free char *step = xstrndup(path, length);
+	unsigned long index;
+	json_t *member = json_is_array(value) && text_to_number(step, SIZE_MAX, &index)
+				 ? json_array_get(value, index)
+				 : json_object_get(value, step);
+
+	return path[length] == '\0' ? member : document_get(member, path + length + 1);
+}
+
 json_t *document_from_strings(const struct strlist *list)
 {
 	json_auto_t *array = json_array();

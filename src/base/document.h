@@ -17,6 +17,9 @@ int document_damaged(const char *path, struct error *err);
 /* A log's entry, less its version. NULL if it is damaged or, with one warning in all, newer. */
 json_t *document_from_line(const char *line, int version);
 
+/* Follows keys and indexes that are joined by periods. NULL if any is absent. */
+json_t *document_get(const json_t *value, const char *path);
+
 json_t *document_from_strings(const struct strlist *list);
 /* Returns false unless `array` is absent, or holds only strings. */
 bool document_to_strings(const json_t *array, struct strlist *list);

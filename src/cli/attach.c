@@ -262,3 +262,32 @@ int attach_run_last(const char *name, struct spawn_request *spawn, struct error 
 {
 	return run(name, spawn, true, true, err);
 }
+
+int attach_script(const char *name, const struct git *exchange, const char *const *words,
+		  struct error *err)
+{
+	struct spawn_request spawn = { .program = INIT_RUN_ARGV };
+	cleanup_buffer struct buffer said = { 0 };
+	cleanup_wire struct wire init = WIRE_CLOSED;
+	cleanup_close int lease = -1;
+	struct streams streams = { -1, -1, -1 };
+	int result = control_attach(name, &init, &lease, err);
+
+	strlist_split(&spawn.arguments, "/bin/sh -c", " ");
+	for (; *words != NULL; words++)
+		strlist_add(&spawn.arguments, *words);
+	if (result == 0)
+		result = attach_start(&init, &spawn, &streams, err);
+	spawn_request_free(&spawn);
+	if (result < 0)
+		return result;
+	signal(SIGPIPE, SIG_IGN);
+	fcntl(streams.input, F_SETFL, O_NONBLOCK);
+	result = git_exchange(exchange, &streams.input, streams.output, streams.error, &said, err);
+	close_fd(&streams.input);
+	close_fd(&streams.output);
+	close_fd(&streams.error);
+	if (result == 0)
+		result = attach_wait(&init, exchange->timeout_ms, err);
+	return result > 0 ? git_failure(result, &said, err) : result;
+}

@@ -1,13 +1,9 @@
 #include "cli/pod_clone.h"
 
-#include <fcntl.h>
-#include <signal.h>
-
 #include "base/file.h"
 #include "cli/attach.h"
 #include "cli/output.h"
 #include "config/dirs.h"
-#include "control/client.h"
 #include "workspace/clone.h"
 #include "workspace/private.h"
 
@@ -76,45 +72,17 @@ void pod_clone_forget(const struct sandbox *sandbox)
 			    git_dir);
 }
 
-static int start_script(struct wire *init, const char *verb, struct streams *streams,
-			struct error *err)
+int pod_clone_git(const struct sandbox *sandbox, const struct git *git, const char *verb,
+		  struct error *err)
 {
-	struct spawn_request spawn = { .program = INIT_RUN_ARGV, .directory = "/" };
+	const char *clone = SANDBOX_OWN_WORKDIR;
 	cleanup_free char *path = program_path(GIT_SCRIPT);
 	cleanup_buffer struct buffer script = { 0 };
 	int result = file_read(path, INIT_MAX_REQUEST, &script, err);
 
 	if (result < 0)
 		return result;
-	strlist_split(&spawn.arguments, "/bin/sh -c", " ");
-	strlist_add(&spawn.arguments, buffer_string(&script));
-	strlist_split(&spawn.arguments, GIT_SCRIPT " in_pod", " ");
-	strlist_add(&spawn.arguments, verb);
-	strlist_add(&spawn.arguments, SANDBOX_OWN_WORKDIR);
-	result = attach_start(init, &spawn, streams, err);
-	spawn_request_free(&spawn);
-	return result;
-}
-
-int pod_clone_git(const struct sandbox *sandbox, const struct git *git, const char *verb,
-		  struct error *err)
-{
-	cleanup_buffer struct buffer said = { 0 };
-	cleanup_wire struct wire init = WIRE_CLOSED;
-	cleanup_close int lease = -1;
-	struct streams streams;
-	int result;
-
-	if ((result = control_attach(sandbox->name, &init, &lease, err)) < 0 ||
-	    (result = start_script(&init, verb, &streams, err)) < 0)
-		return result;
-	signal(SIGPIPE, SIG_IGN);
-	fcntl(streams.input, F_SETFL, O_NONBLOCK);
-	result = git_exchange(git, &streams.input, streams.output, streams.error, &said, err);
-	close_fd(&streams.input);
-	close_fd(&streams.output);
-	close_fd(&streams.error);
-	if (result == 0)
-		result = attach_wait(&init, GIT_QUERY_TIMEOUT_MS, err);
-	return result > 0 ? git_failure(result, &said, err) : result;
+	return attach_script(
+		sandbox->name, git,
+		(const char *[]){ script.data, GIT_SCRIPT, "in_pod", verb, clone, NULL }, err);
 }

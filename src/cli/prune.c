@@ -42,8 +42,10 @@ static int leave_alone(const char *name, bool force, struct error *err)
 	return 0;
 }
 
-/* A record that does not load may be a newer version's, which may even be running it.
- * A pod's commits cannot be saved, so those go only on request. */
+/*
+ * A record that does not load may be a newer version's, which may even be running it. A pod must be
+ * started to save its commits, and loses them if that fails, so it goes only on request.
+ */
 static bool may_prune(const struct args *args, const char *name)
 {
 	cleanup_sandbox struct sandbox sandbox = { 0 };
@@ -86,7 +88,7 @@ const struct command cmd_prune = {
 	.flags =
 		(const struct flag[]){
 			{ "dry-run", .help = "Only list them" },
-			FLAG_FORCE("Do not ask; save a local clone's commits, and drop other work"),
+			FLAG_FORCE("Do not ask; save a clone's commits, and drop other work"),
 			{ "filter", .value = "until=WHEN",
 			  .help = "Only those stopped by then: a duration ago, or a time" },
 			FLAGS_FORMAT,

@@ -29,8 +29,7 @@ const struct command cmd_rm = {
 	.example = "sbx rm --force demo",
 	.flags =
 		(const struct flag[]){
-			FLAG_FORCE("Do not ask; end connections, save a local clone's commits, and "
-				   "drop "
+			FLAG_FORCE("Do not ask; end connections, save a clone's commits, and drop "
 				   "other work"),
 			{ "all", .help = "Remove every sandbox" },
 			FLAGS_FORMAT,

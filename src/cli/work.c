@@ -113,16 +113,23 @@ static int check(const struct sandbox *sandbox, struct error *err)
 	return refuse_removal(sandbox, commits.count > 0, files.count > 0, err);
 }
 
-int work_check(const struct sandbox *sandbox, struct error *err)
+/* A pod that was started only to be asked, and is to stay, is stopped again. */
+static int leave_as_found(const struct sandbox *sandbox, bool was_stopped, int result)
 {
-	bool is_in_pod = sandbox->engine.repository != NULL;
-	bool starts_pod = is_in_pod && sandbox_is_stopped(sandbox->name);
-	int result = is_in_pod || sandbox->strategy != STRATEGY_NONE ? check(sandbox, err) : 0;
 	struct error ignored;
 
-	if (starts_pod)
+	if (was_stopped && sandbox->engine.repository != NULL)
 		sandbox_stop(sandbox->name, false, &ignored);
 	return result;
+}
+
+int work_check(const struct sandbox *sandbox, struct error *err)
+{
+	bool was_stopped = sandbox_is_stopped(sandbox->name);
+
+	if (sandbox->engine.repository == NULL && sandbox->strategy == STRATEGY_NONE)
+		return 0;
+	return leave_as_found(sandbox, was_stopped, check(sandbox, err));
 }
 
 static int save_commits(const struct sandbox *sandbox, struct error *err)
@@ -185,13 +192,10 @@ static int release_pod(const struct sandbox *sandbox, bool force, struct error *
 
 int work_release_pod(const struct sandbox *sandbox, bool force, struct error *err)
 {
-	bool starts_pod = sandbox_is_stopped(sandbox->name);
+	bool was_stopped = sandbox_is_stopped(sandbox->name);
 	int result = release_pod(sandbox, force, err);
-	struct error ignored;
 
-	if (starts_pod && result < 0)
-		sandbox_stop(sandbox->name, false, &ignored);
-	return result;
+	return result < 0 ? leave_as_found(sandbox, was_stopped, result) : result;
 }
 
 int work_release(const struct sandbox *sandbox, bool force, struct error *err)

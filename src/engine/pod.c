@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/document.h"
 #include "base/file.h"
 #include "base/pack.h"
 #include "base/path.h"
@@ -35,22 +36,10 @@ static const char *const hopeless[] = {
 	"RunContainerError",
 };
 
-/* Follows a path of keys and indexes, as in "status.conditions.0". */
-static const json_t *member(const json_t *value, const char *path)
-{
-	cleanup_strlist struct strlist steps = { 0 };
-
-	strlist_split(&steps, path, ".");
-	strlist_foreach(step, &steps)
-		value = json_is_array(value) ? json_array_get(value, strtoul(*step, NULL, 10))
-					     : json_object_get(value, *step);
-	return value;
-}
-
 /* "" if there is none. */
 static const char *text_at(const json_t *value, const char *path)
 {
-	const char *text = json_string_value(member(value, path));
+	const char *text = json_string_value(document_get(value, path));
 
 	return text != NULL ? text : "";
 }
@@ -167,17 +156,18 @@ static int discard_pod(const struct engine *engine, const char *name, struct err
 /* The cluster's own words for why a pod does not run yet. Returns whether it still may. */
 static bool explain_wait(const json_t *pod, struct buffer *why)
 {
-	const json_t *state = member(pod, "status.containerStatuses.0.state"), *condition;
-	const json_t *source = member(state, "waiting") != NULL ? member(state, "waiting")
-								: member(state, "terminated");
+	const json_t *state = document_get(pod, "status.containerStatuses.0.state"), *condition;
+	const json_t *source = document_get(state, "waiting") != NULL
+				       ? document_get(state, "waiting")
+				       : document_get(state, "terminated");
 	bool may_run = streq(text_at(pod, "status.phase"), "Pending");
 	size_t i;
 
-	json_array_foreach(member(pod, "status.conditions"), i, condition)
+	json_array_foreach(document_get(pod, "status.conditions"), i, condition)
 		if (streq(text_at(condition, "type"), "PodScheduled") &&
 		    streq(text_at(condition, "status"), "False"))
 			source = condition;
-	source = source != NULL ? source : member(pod, "status");
+	source = source != NULL ? source : document_get(pod, "status");
 	buffer_add_string(why, text_at(source, "reason"));
 	if (text_at(source, "message")[0] != '\0')
 		buffer_printf(why, ": %s", text_at(source, "message"));
@@ -303,7 +293,7 @@ int pod_is_running(const struct sandbox *sandbox, struct error *err)
 	    (result = get(&sandbox->engine, name, &pod, err)) < 0 || pod == NULL)
 		return result;
 	if (is_whole(sandbox, ENGINE_POD) && streq(text_at(pod, "status.phase"), "Running") &&
-	    member(pod, "metadata.deletionTimestamp") == NULL)
+	    document_get(pod, "metadata.deletionTimestamp") == NULL)
 		return 1;
 	return discard_pod(&sandbox->engine, name, err);
 }

@@ -1,13 +1,6 @@
 #include "env/announce.h"
 
-#include <fcntl.h>
-#include <poll.h>
-#include <signal.h>
-#include <unistd.h>
-
-#include "base/file.h"
 #include "cli/attach.h"
-#include "control/client.h"
 #include "sandbox/mcp.h"
 #include "sandbox/record.h"
 #include "sandbox/scoped.h"
@@ -43,54 +36,20 @@ static const char write_script[] =
 	"set -e; umask 077; mkdir -p \"${0%/*}\"; cat >\"$0.sbx\"\n"
 	"[ \"$(wc -c <\"$0.sbx\")\" -eq \"$1\" ]; mv -f \"$0.sbx\" \"$0\"";
 
-/* The sandbox may never read, or never stop writing. */
-static bool exchange(struct streams *streams, const char *input, struct buffer *output)
-{
-	int64_t deadline = clock_ms() + TIMEOUT_MS;
-	size_t left = strlen(input);
-	ssize_t count = 1;
-
-	fcntl(streams->input, F_SETFL, O_NONBLOCK);
-	fcntl(streams->output, F_SETFL, O_NONBLOCK);
-	for (; left > 0; input += count, left -= (size_t)count)
-		if (clock_left(deadline) == 0 ||
-		    fd_wait(streams->input, POLLOUT, clock_left(deadline)) == 0 ||
-		    (count = write(streams->input, input, left)) < 0)
-			return false;
-	close_fd(&streams->input);
-	while (output->size <= MAX_SETTINGS_SIZE && clock_left(deadline) > 0 &&
-	       fd_wait(streams->output, POLLIN, clock_left(deadline)) != 0 &&
-	       (count = read(streams->output, buffer_reserve(output, 64 * KIB), 64 * KIB)) > 0)
-		buffer_commit(output, (size_t)count);
-	return count == 0;
-}
-
-static int run(const char *sandbox, const char *script, const char *file, const char *input,
+static int run(const char *sandbox, const char *script, const char *file, const char *text,
 	       struct buffer *output, struct error *err)
 {
-	struct spawn_request spawn = { .program = INIT_RUN_ARGV };
-	cleanup_wire struct wire init = WIRE_CLOSED;
-	cleanup_close int lease = -1;
-	struct streams streams = { -1, -1, -1 };
-	int result = control_attach(sandbox, &init, &lease, err);
+	struct buffer input = { (char *)text, strlen(text) };
+	cleanup_free char *size = xprintf("%zu", input.size);
+	struct git exchange = { .input = &input,
+				.output = output,
+				.max_output = MAX_SETTINGS_SIZE,
+				.timeout_ms = TIMEOUT_MS };
 
-	strlist_split(&spawn.arguments, "/bin/sh -c", " ");
-	strlist_add(&spawn.arguments, script);
-	strlist_add(&spawn.arguments, file);
-	strlist_take(&spawn.arguments, xprintf("%zu", strlen(input)));
-	if (result == 0)
-		result = attach_start(&init, &spawn, &streams, err);
-	spawn_request_free(&spawn);
-	if (result < 0)
-		return result;
-	signal(SIGPIPE, SIG_IGN);
-	if (!exchange(&streams, input, output) || attach_wait(&init, TIMEOUT_MS, err) != 0)
-		result = error_set(err, EIO, "cannot %s %s",
-				   script == read_script ? "read" : "write", file);
-	close_fd(&streams.input);
-	close_fd(&streams.output);
-	close_fd(&streams.error);
-	return result;
+	if (attach_script(sandbox, &exchange, (const char *[]){ script, file, size, NULL }, err) ==
+	    0)
+		return 0;
+	return error_set(err, EIO, "cannot %s %s", script == read_script ? "read" : "write", file);
 }
 
 static char *entry_of(const struct format *format, const char *name, const json_t *server)

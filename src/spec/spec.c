@@ -1,5 +1,7 @@
 #include "spec/spec.h"
 
+#include "base/document.h"
+
 #include <strings.h>
 #include <uthash.h>
 
@@ -32,11 +34,7 @@ int spec_format_position(struct error *err, int result, struct spec_position at)
 
 json_t *spec_get(const json_t *spec, const char *keys)
 {
-	size_t length = strcspn(keys, ".");
-	cleanup_free char *key = xstrndup(keys, length);
-	json_t *member = json_object_get(spec, key);
-
-	return keys[length] == '\0' ? member : spec_get(member, keys + length + 1);
+	return document_get(spec, keys);
 }
 
 const char *spec_text(const json_t *spec, const char *keys)

@@ -73,7 +73,7 @@ int git_exchange(const struct git *git, int *input, int output, int errors, stru
 				    { errors, POLLIN, 0 },
 				    { *input, POLLOUT, 0 } };
 	cleanup_buffer struct buffer piece = { 0 };
-	size_t sent = 0;
+	size_t sent = 0, most = git->max_output != 0 ? git->max_output : MAX_OUTPUT;
 	int64_t began = clock_ms();
 
 	while (streams[0].fd >= 0 || streams[1].fd >= 0) {
@@ -89,14 +89,13 @@ int git_exchange(const struct git *git, int *input, int output, int errors, stru
 		if (poll(streams, ARRAY_SIZE(streams), TICK_MS) <= 0)
 			continue;
 		feed(&streams[2], input, git->input, &sent);
-		drain(&streams[0], git->output != NULL ? git->output : &piece, MAX_OUTPUT);
+		drain(&streams[0], git->output != NULL ? git->output : &piece, most);
 		if (piece.size > 0 && fd_write_all(git->output_fd, piece.data, piece.size) < 0)
 			return error_errno(err, "cannot store git's output");
 		buffer_clear(&piece);
 		drain(&streams[1], said, MAX_ERRORS);
-		if (git->output != NULL && git->output->size > MAX_OUTPUT)
-			return error_set(err, EFBIG, "git printed more than %zu MiB",
-					 MAX_OUTPUT / MIB);
+		if (git->output != NULL && git->output->size > most)
+			return error_set(err, EFBIG, "git printed more than %zu MiB", most / MIB);
 	}
 	return 0;
 }

@@ -21,6 +21,7 @@ struct git {
 	const struct buffer *input; /* NULL for none. */
 	struct buffer *output;      /* NULL for none. */
 	int input_fd, output_fd;    /* Used in place of those, if above 0. */
+	size_t max_output;          /* 0 for 512 MiB. */
 	int timeout_ms;             /* 0 for none. */
 	const char *job;            /* Reported as progress. A signal that is held back ends it. */
 };
