@@ -6,6 +6,7 @@ under setup/with-engine, once for each engine.
 """
 
 import argparse
+import hashlib
 import json
 import os
 import re
@@ -30,7 +31,9 @@ def command(site: Site, subject: str, script: str) -> Argv:
         return site.client("ssh", subject.replace("NAME", "bench"), script)
     engine, name = os.environ["SBX_TEST_ENGINE"], (site.root / "object").read_text()
     if engine == "kubernetes":
-        return ["kubectl", "exec", "-i", name, "--", "sh", "-c", script]
+        # The manual's role lacks the right to WebSockets, kubectl's default.
+        kubectl = ["kubectl", "--kubeconfig", site.env["SBX_TEST_ADMIN"]]
+        return [*kubectl, "exec", "-i", name, "--", "sh", "-c", script]
     return [engine, "exec", "-i", name, "sh", "-c", script]
 
 
@@ -44,9 +47,13 @@ def download(site: Site, subject: str) -> float:
 
 
 def upload(site: Site, subject: str) -> float:
-    """The count is checked, since an engine may cut its input short."""
-    script = f"dd of=/dev/null bs=1M iflag=fullblock 2>&1 | grep -q ^{MEBIBYTES}+0"
-    return MEBIBYTES / site.seconds(command(site, subject, script), str(site.root / "input"))
+    """The bytes are checked afterwards, since an engine may cut its input short."""
+    store = "dd of=/tmp/upload bs=1M 2>/dev/null && true"
+    seconds = site.seconds(command(site, subject, store), str(site.root / "input"))
+    arrived = site.output(command(site, SBX, "sha256sum </tmp/upload && rm /tmp/upload"))
+    if arrived.split()[0] != hashlib.sha256((site.root / "input").read_bytes()).hexdigest():
+        raise RuntimeError(f"the upload through {subject} was damaged")
+    return MEBIBYTES / seconds
 
 
 def rows_of(engine: str) -> list[Row]:

@@ -1,5 +1,6 @@
 #include "launch/carry.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/eventfd.h>
@@ -20,6 +21,7 @@
 #include "workspace/reports.h"
 
 #define TICK_MS 1000
+#define STREAM_BUFFER_SIZE (512 * KIB)
 
 static int explain_silence(const char *name, int errors, struct error *err)
 {
@@ -114,6 +116,11 @@ int carry_start(const struct sandbox *sandbox, struct error *err)
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
 		return error_errno(err, "cannot connect to '%s'", sandbox->name);
 	stream = ends[0];
+	socket_set_buffer(ends[0], STREAM_BUFFER_SIZE);
+	socket_set_buffer(ends[1], STREAM_BUFFER_SIZE);
+	/* kubectl then needs no thread to wait in each read and write. */
+	if (sandbox->engine.kind == ENGINE_KUBERNETES)
+		fcntl(ends[1], F_SETFL, O_NONBLOCK);
 	result = call_trunk(sandbox, ends[1], errors, &carrier, err);
 	close(ends[1]);
 	if (result < 0)

@@ -7,15 +7,19 @@
 
 #include "base/buffer.h"
 #include "base/loop.h"
+#include "base/pipe.h"
 
-#define READ_SIZE (256 * KIB)
+#define READ_SIZE MIB
+#define PIPE_SIZE MIB
+#define GATHER_US 1000
 #define FULL (256 * KIB)
 #define MAX_UNSENT (64 * MIB)
 
 static struct {
 	struct source input, output;
 	struct buffer received, unsent;
-	size_t max_body;
+	size_t max_body, pipe_budget;
+	bool may_gather; /* The descriptors hold what comes in GATHER_US. */
 	trunk_handler *handler;
 } trunk;
 
@@ -58,12 +62,19 @@ static void on_output(struct source *source)
 	loop_watch(source, trunk.unsent.size > 0 ? EPOLLOUT : 0);
 }
 
+/* The launcher has seen to a socket. */
+static bool widen(int fd)
+{
+	return fcntl(fd, F_GETPIPE_SZ) < 0 || pipe_grow(fd, PIPE_SIZE, &trunk.pipe_budget);
+}
+
 void trunk_open(int input, int output, size_t max_body, trunk_handler *handler)
 {
 	trunk.input = (struct source){ .fd = input, .ready = on_input };
 	trunk.output = (struct source){ .fd = output, .ready = on_output };
 	trunk.max_body = max_body;
 	trunk.handler = handler;
+	trunk.may_gather = widen(input) && widen(output);
 	fcntl(input, F_SETFL, O_NONBLOCK);
 	fcntl(output, F_SETFL, O_NONBLOCK);
 	loop_watch(&trunk.input, EPOLLIN);
@@ -76,8 +87,16 @@ void trunk_turn(int timeout_ms)
 	if (trunk.unsent.size > 0 && trunk.output.events == 0)
 		on_output(&trunk.output);
 	/* The caller has streams to wake. */
-	if (!was_full || trunk_is_full())
-		loop_turn(timeout_ms);
+	if (was_full && !trunk_is_full())
+		return;
+	/* An engine moves as little as 4 KiB at a time, and waking for each costs more than the
+	 * copy. */
+	if (trunk.may_gather && (trunk.received.size > 0 || trunk.unsent.size > 0)) {
+		if (loop_turn(0))
+			return;
+		usleep(GATHER_US);
+	}
+	loop_turn(timeout_ms);
 }
 
 char *trunk_reserve(size_t size)
