@@ -104,7 +104,7 @@ start_kubelet() {
 
 # Nothing provisions volumes here, so there is a stock of them.
 volumes() {
-	for number in $(seq 40); do
+	for number in $(seq 60); do
 		mkdir -m 777 "$dir/volume-$number"
 		cat <<-EOF
 			---

@@ -43,3 +43,9 @@ def create_like_local(instance, name):
         changed = {**json.loads(record.read_text()), "workdir": str(instance.project)}
         record.write_text(json.dumps(changed))
         instance.inside("true", name)
+
+
+def carrier(instance):
+    """The pid of the engine's command that carries a trunk. The near end holds a pidfd of it."""
+    described = Path(f"/proc/{instance.init_pid()}/fdinfo/5").read_text()
+    return int(described.split("\nPid:")[1].split()[0])

@@ -108,12 +108,11 @@ def test_a_bad_kit_names_the_cause_and_leaves_nothing(fresh, text, cause):
     assert fresh.sbx("ls", "-q").stdout == ""
 
 
-def publish_agent(world):
+def publish_agent(world, main="#!/usr/bin/env node\nconsole.log('codex', process.argv.at(-1))\n"):
     """A stand-in for the agent's package, in a registry that the host is set to use."""
     package = {"name": "@openai/codex", "version": "1.0.0", "bin": {"codex": "main.js"}}
     (world.dir / "package").mkdir()
     (world.dir / "package" / "package.json").write_text(json.dumps(package))
-    main = "#!/usr/bin/env node\nconsole.log('codex', process.argv.at(-1))\n"
     (world.dir / "package" / "main.js").write_text(main)
     world.run(["tar", "czf", "www/codex.tgz", "package"], cwd=world.dir)
     version = {**package, "dist": {"tarball": "https://mirror.test/codex.tgz"}}

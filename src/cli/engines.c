@@ -6,12 +6,11 @@
 
 static const struct {
 	const char *flag;
-	bool only_in_cloud;
 	const char *why;
-} lacking[] = {
-	{ "strict", false, "the engine's own confinement applies, and --runtime can add to it" },
-	{ "pids", true, "the cluster sets that limit" },
-	{ "hide", true, "it sees no file of yours but what git tracks" },
+} lacking_in_cloud[] = {
+	{ "strict", "the cluster starts our programs from a folder that the agent can write" },
+	{ "pids", "the cluster sets that limit" },
+	{ "hide", "it sees no file of yours but what git tracks" },
 };
 
 static int read_kind(const struct args *args, struct engine *engine, struct error *err)
@@ -97,23 +96,16 @@ int engines_read_flags(const struct args *args, struct sandbox *sandbox, struct 
 
 	if (result < 0 || engine->kind == ENGINE_NONE)
 		return result;
-	for (size_t i = 0; i < ARRAY_SIZE(lacking); i++)
-		if (args_has(args, lacking[i].flag) && (is_cloud || !lacking[i].only_in_cloud))
-			return error_set(err, ENOTSUP, "--%s does not work with %s: %s",
-					 lacking[i].flag, is_cloud ? "--cloud" : "--engine",
-					 lacking[i].why);
+	for (size_t i = 0; is_cloud && i < ARRAY_SIZE(lacking_in_cloud); i++)
+		if (args_has(args, lacking_in_cloud[i].flag))
+			return error_set(err, ENOTSUP, "--%s does not work with --cloud: %s",
+					 lacking_in_cloud[i].flag, lacking_in_cloud[i].why);
 	/* A kit names its image as skopeo would. */
 	if (image != NULL && text_after(image, "docker://") != NULL)
 		image = text_after(image, "docker://");
 	engine->image = copy_of(image);
 	engine->runtime = copy_of(args_value(args, "runtime"));
-	if (is_cloud)
-		return leave_workspace(args, sandbox, err);
-	if (sandbox->strategy == STRATEGY_COW)
-		return error_remedy(
-			err, error_set(err, ENOTSUP, "the strategy cow needs our own launcher"),
-			"use --strategy copy");
-	return 0;
+	return is_cloud ? leave_workspace(args, sandbox, err) : 0;
 }
 
 int engines_list(const struct args *args, struct strlist *names, struct error *err)

@@ -129,7 +129,8 @@ static bool has_sudo(const struct sandbox *sandbox)
 	const struct engine *engine = &sandbox->engine;
 
 	return !sandbox->strict && engine->kind != ENGINE_KUBERNETES &&
-	       (engine->kind != ENGINE_DOCKER || engine->rootless || geteuid() == 0);
+	       (engine->kind != ENGINE_DOCKER || engine->rootless ||
+		(geteuid() == 0 && !engine->maps_owner));
 }
 
 static void add_sudo(struct buffer *script, const json_t *step, const char *usual_user,

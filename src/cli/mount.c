@@ -7,6 +7,7 @@
 #include "cli/manage.h"
 #include "cli/recipe.h"
 #include "config/invocation.h"
+#include "engine/container.h"
 #include "sandbox/lifecycle.h"
 #include "workspace/private.h"
 
@@ -19,12 +20,13 @@ static int change_running(const struct sandbox *sandbox, const char *how, const 
 	if (sandbox_init_pid(sandbox->name) == 0)
 		return 0;
 	/* Masks, Landlock's rules and an engine's mounts are laid down only at a start. */
-	if (sandbox->strict || sandbox->hidden.count > 0 || sandbox->engine.kind != ENGINE_NONE)
+	if (sandbox->strict || sandbox->hidden.count > 0 ||
+	    (sandbox->engine.kind != ENGINE_NONE && !container_can_enter(&sandbox->engine)))
 		return error_remedy(
 			err,
 			error_set(err, EBUSY,
-				  "with --strict, --hide or --engine, mounts change only while "
-				  "the sandbox is stopped"),
+				  "with --strict, --hide, or a container that sbx cannot enter, "
+				  "mounts change only while the sandbox is stopped"),
 			"first run: sbx stop %s", sandbox->name);
 	strlist_add(&launcher.argv, sandbox->name);
 	strlist_add(&launcher.argv, how);

@@ -198,11 +198,20 @@ static void note_host_path(struct sandbox *sandbox)
 			strlist_add(&sandbox->host_path, *dir);
 }
 
+static const char *pull_of(const struct args *args)
+{
+	return args_has(args, "pull") ? args_value(args, "pull") : "missing";
+}
+
 static int read_options(const struct args *args, struct sandbox *sandbox, struct error *err)
 {
 	cleanup_settings struct settings settings = { 0 };
+	const char *pull = pull_of(args);
 	int result;
 
+	if (!streq(pull, "missing") && !streq(pull, "always") && !streq(pull, "never"))
+		return error_set(err, EINVAL, "--pull takes missing, always or never, not '%s'",
+				 pull);
 	if ((result = name_check(sandbox->name, err)) < 0 ||
 	    (result = work_strategy(args, &sandbox->strategy, err)) < 0 ||
 	    (result = settings_load(&settings, err)) < 0 ||
@@ -223,9 +232,8 @@ static int read_options(const struct args *args, struct sandbox *sandbox, struct
 			    "whoever connects");
 	note_host_path(sandbox);
 	git_identity_read(sandbox->ssh_agent, &sandbox->git_config);
-	return sandbox->engine.kind != ENGINE_NONE
-		       ? choose_engine(sandbox, &settings, args_value(args, "pull"), err)
-		       : 0;
+	return sandbox->engine.kind != ENGINE_NONE ? choose_engine(sandbox, &settings, pull, err)
+						   : 0;
 }
 
 /* The lock keeps a template without a name from being collected before the record refers to it. */
@@ -233,10 +241,10 @@ static int store(const struct args *args, struct sandbox *sandbox, struct error 
 {
 	const char *source =
 		sandbox->engine.kind == ENGINE_NONE ? args_value(args, "template") : NULL;
-	cleanup_close int lock = source != NULL
-					 ? template_source_resolve(source, args_value(args, "pull"),
-								   &sandbox->template_id, err)
-					 : -1;
+	cleanup_close int lock =
+		source != NULL
+			? template_source_resolve(source, pull_of(args), &sandbox->template_id, err)
+			: -1;
 	int result = source != NULL && lock < 0 ? lock : sandbox_create(sandbox, err);
 
 	if (result < 0 && lock >= 0)

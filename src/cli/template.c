@@ -5,12 +5,15 @@
 
 #include "base/pack.h"
 #include "base/path.h"
+#include "base/progress.h"
 #include "base/tree.h"
 #include "cli/host_path.h"
 #include "cli/manage.h"
 #include "cli/output.h"
 #include "cli/template_source.h"
 #include "config/dirs.h"
+#include "engine/container.h"
+#include "engine/vet.h"
 #include "sandbox/lifecycle.h"
 #include "sandbox/scratch.h"
 
@@ -31,16 +34,34 @@ static int import_from(const char *path, const char *name, const char *done, str
 static int export_to(const struct args *args, const char *file, struct error *err)
 {
 	const char *name = args->operands.items[0];
-	cleanup_sandbox struct sandbox sandbox = { 0 };
-	cleanup_close int lock = -1;
+	cleanup_close int lock = sandbox_lock_stopped(name, "save", args_has(args, "force"), err);
 
-	if (sandbox_load(name, &sandbox, err) == 0 && sandbox.engine.kind != ENGINE_NONE)
-		return error_remedy(err,
-				    error_set(err, ENOTSUP, "the root of '%s' is in %s", name,
-					      engine_names[sandbox.engine.kind]),
-				    "build an image with the engine's own tools");
-	lock = sandbox_lock_stopped(name, "save", args_has(args, "force"), err);
 	return lock < 0 ? lock : template_source_run("export", name, file, NULL, err);
+}
+
+/* A container's templates are the engine's images. */
+static int save_in_engine(const struct args *args, struct sandbox *sandbox, struct error *err)
+{
+	const char *engine = engine_names[sandbox->engine.kind], *name = args->operands.items[1];
+	cleanup_close int lock = -1;
+	int result;
+
+	if (sandbox->engine.kind == ENGINE_KUBERNETES)
+		return error_set(err, ENOTSUP, "a cluster cannot save the root of a pod");
+	if (args_has(args, "output"))
+		return error_remedy(
+			err, error_set(err, ENOTSUP, "--output does not work with %s", engine),
+			"leave it out, and then run: %s save -o FILE %s", engine, name);
+	if ((result = template_check_name(name, err)) < 0 ||
+	    (result = vet_engine(sandbox, err)) < 0 ||
+	    (result = lock =
+		     sandbox_lock_stopped(sandbox->name, "save", args_has(args, "force"), err)) < 0)
+		return result;
+	result = container_save(sandbox, name, err);
+	progress_end();
+	if (result == 0)
+		printf("Template '%s' saved, as an image in %s\n", name, engine);
+	return result;
 }
 
 /* Returns the directory that is to hold the archive, opened through no link. */
@@ -78,9 +99,13 @@ static int run_save(const struct args *args, struct error *err)
 	cleanup_free char *wanted = NULL;
 	cleanup_free char *scratch_path = NULL;
 	cleanup_free char *draft = NULL;
+	cleanup_sandbox struct sandbox sandbox = { 0 };
 	cleanup_close int dir = -1;
 	int result;
 
+	if (sandbox_load(args->operands.items[0], &sandbox, err) == 0 &&
+	    sandbox.engine.kind != ENGINE_NONE)
+		return save_in_engine(args, &sandbox, err);
 	if ((result = manage_check_exists(args->operands.items[0], err)) < 0 ||
 	    (result = template_check_name(name, err)) < 0 ||
 	    (output != NULL && (dir = result = open_output(output, &wanted, err)) < 0) ||
@@ -167,7 +192,8 @@ const struct command cmd_template_save = {
 	.name = "template save",
 	.usage = "[-o FILE] [--force] NAME TEMPLATE",
 	.summary = "Stop a sandbox, and save its root as a template",
-	.details = "Its home and its mounts are left out.",
+	.details = "Its home and its mounts are left out. A container's root becomes an image in "
+		   "its engine.",
 	.example = "sbx template save demo tools:v1",
 	.flags = (const struct flag[]){ { "output", 'o', "FILE",
 					  .help = "Also write it to a tar archive" },

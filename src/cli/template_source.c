@@ -131,10 +131,6 @@ int template_source_resolve(const char *source, const char *pull, char **id, str
 	cleanup_free char *reference = xprintf("docker://%s", name);
 	int result;
 
-	pull = pull != NULL ? pull : "missing";
-	if (!streq(pull, "missing") && !streq(pull, "always") && !streq(pull, "never"))
-		return error_set(err, EINVAL, "--pull takes missing, always or never, not '%s'",
-				 pull);
 	if (strchr("./", source[0]) != NULL)
 		return import_path(source, id, err);
 	if (transport != NULL)

@@ -6,9 +6,9 @@
 /*
  * These give the id, allocated, and return the templates' lock.
  *
- * The first takes a stored name, a path or an image; `pull` may be NULL. The second always imports,
- * from an absolute path that is free of links or from an image with a transport, and moves `name`
- * to the result unless NULL.
+ * The first takes a stored name, a path or an image. The second always imports, from an absolute
+ * path that is free of links or from an image with a transport, and moves `name` to the result
+ * unless NULL.
  */
 int template_source_resolve(const char *source, const char *pull, char **id, struct error *err);
 int template_source_import(const char *source, const char *name, char **id, struct error *err);

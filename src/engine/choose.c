@@ -1,5 +1,7 @@
 #include "engine/choose.h"
 
+#include <unistd.h>
+
 #include "base/document.h"
 #include "base/path.h"
 #include "base/process.h"
@@ -8,6 +10,7 @@
 #include "config/dirs.h"
 #include "config/host_env.h"
 #include "engine/call.h"
+#include "engine/container.h"
 #include "engine/pod.h"
 #include "engine/vet.h"
 
@@ -117,8 +120,28 @@ static int find_image(struct engine *engine, const char *pull, struct error *err
 			  : inspect_image(engine, err);
 }
 
-static int choose_container(struct engine *engine, const char *pull, struct error *err)
+static int fit_container(struct sandbox *sandbox, struct error *err)
 {
+	struct engine *engine = &sandbox->engine;
+	bool is_cow = sandbox->strategy == STRATEGY_COW;
+
+	if (is_cow && !container_can_enter(engine))
+		return error_remedy(err,
+				    error_set(err, ENOTSUP,
+					      "the strategy cow needs runc, crun or youki, and "
+					      "either a rootless engine or root"),
+				    "use --strategy copy");
+	if (sandbox->strict && !container_is_direct(engine))
+		return error_set(err, ENOTSUP, "--strict needs runc, crun or youki");
+	/* Docker has no user namespace for one container, so there this costs the agent sudo. */
+	engine->maps_owner = geteuid() == 0 && !engine->rootless && container_is_direct(engine) &&
+			     (engine->kind == ENGINE_PODMAN || is_cow || sandbox->strict);
+	return 0;
+}
+
+static int choose_container(struct sandbox *sandbox, const char *pull, struct error *err)
+{
+	struct engine *engine = &sandbox->engine;
 	bool is_docker = engine->kind == ENGINE_DOCKER;
 	cleanup_buffer struct buffer answer = { 0 };
 	struct call call = { engine, "Asking the engine", .output = &answer };
@@ -146,7 +169,7 @@ static int choose_container(struct engine *engine, const char *pull, struct erro
 					      "this Docker has userns-remap, under which a "
 					      "workspace's files would not be yours"),
 				    "use rootless Docker, or Podman");
-	return find_image(engine, pull, err);
+	return (result = fit_container(sandbox, err)) < 0 ? result : find_image(engine, pull, err);
 }
 
 static char *setting_or_null(const struct settings *settings, enum setting_id id)
@@ -170,6 +193,8 @@ static int choose_cluster(struct engine *engine, const struct settings *settings
 	/* The older protocol moves data faster. */
 	if (getenv("KUBECTL_REMOTE_COMMAND_WEBSOCKETS") == NULL)
 		strlist_add(&engine->env, "KUBECTL_REMOTE_COMMAND_WEBSOCKETS=false");
+	/* Passing each frame between threads would cost kubectl a fifth more CPU time. */
+	strlist_add(&engine->env, "GOMAXPROCS=1");
 	if ((result = pod_find_cluster(engine, &cluster, err)) < 0)
 		return error_remedy(
 			err, result,
@@ -201,17 +226,13 @@ int choose_engine(struct sandbox *sandbox, const struct settings *settings, cons
 	struct engine *engine = &sandbox->engine;
 	int result;
 
-	pull = pull != NULL ? pull : "missing";
-	if (!streq(pull, "missing") && !streq(pull, "always") && !streq(pull, "never"))
-		return error_set(err, EINVAL, "--pull takes missing, always or never, not '%s'",
-				 pull);
 	if (!is_word(engine->image) || !is_word(engine->runtime))
 		return error_set(err, EINVAL, "'%s' is not the name of an image or a runtime",
 				 is_word(engine->image) ? engine->runtime : engine->image);
 	if ((result = find_program(sandbox, err)) < 0)
 		return result;
 	if (engine->kind != ENGINE_KUBERNETES)
-		return choose_container(engine, pull, err);
+		return choose_container(sandbox, pull, err);
 	engine->pull = xstrdup(pull);
 	return choose_cluster(engine, settings, err);
 }

@@ -6,8 +6,7 @@
 
 /*
  * The caller has set the engine's kind, and its image and runtime if the user named them. This
- * fills in the rest, checks that the engine answers, and pulls an image as `pull` says, which may
- * be NULL.
+ * fills in the rest, checks that the engine answers, and pulls an image as `pull` says.
  */
 int choose_engine(struct sandbox *sandbox, const struct settings *settings, const char *pull,
 		  struct error *err);

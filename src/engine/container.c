@@ -36,6 +36,17 @@ bool container_is_direct(const struct engine *engine)
 	return streq(runtime, "runc") || streq(runtime, "crun") || streq(runtime, "youki");
 }
 
+bool container_can_enter(const struct engine *engine)
+{
+	return (engine->kind == ENGINE_PODMAN || engine->kind == ENGINE_DOCKER) &&
+	       container_is_direct(engine) && (engine->rootless || geteuid() == 0);
+}
+
+bool container_has_userns(const struct engine *engine)
+{
+	return engine->rootless || (engine->kind == ENGINE_PODMAN && engine->maps_owner);
+}
+
 static int ask_state(const struct sandbox *sandbox, const char *object, struct error *err)
 {
 	cleanup_free char *filter = xprintf("--filter=name=%s", object);
@@ -111,6 +122,13 @@ static void describe(const struct container *container, const char *object, stru
 	if (sandbox->engine.kind == ENGINE_PODMAN)
 		strlist_split(words, "--pid=private --ipc=private --uts=private --http-proxy=false",
 			      " ");
+	if (sandbox->engine.kind == ENGINE_PODMAN && sandbox->engine.maps_owner) {
+		strlist_take(words, xprintf("--uidmap=0:%u:65536", container->host_uid));
+		strlist_take(words, xprintf("--gidmap=0:%u:65536", container->host_uid));
+		/* Where mounts are not shared, Podman then fails to unmount its own, and rm fails.
+		 */
+		strlist_add(words, "--tmpfs=/dev/shm:mode=1777");
+	}
 	/* Docker would leave loopback without ::1. */
 	if (sandbox->engine.kind == ENGINE_DOCKER && access("/proc/sys/net/ipv6", F_OK) == 0)
 		strlist_add(words, "--sysctl=net.ipv6.conf.lo.disable_ipv6=0");
@@ -166,13 +184,20 @@ static int create(const struct sandbox *sandbox, const char *object, struct strl
 	return result < 0 ? error_prefix(err, result, "cannot make the container") : 0;
 }
 
+int container_save(const struct sandbox *sandbox, const char *image, struct error *err)
+{
+	cleanup_free char *object = call_object(sandbox);
+
+	return call_words(&(struct call){ &sandbox->engine, "Saving the container's root",
+					  .timeout_ms = SLOW_TIMEOUT_MS },
+			  err, "commit", object, image, NULL);
+}
+
 /* An engine cannot change a container's mounts, so its root moves to a new one as an image. */
 static int save_root(const struct sandbox *sandbox, const char *object, struct error *err)
 {
 	cleanup_free char *snapshot = sandbox_path(sandbox->name, SNAPSHOT_MARK);
-	int result = call_words(&(struct call){ &sandbox->engine, "Changing the container's mounts",
-						.timeout_ms = SLOW_TIMEOUT_MS },
-				err, "commit", object, object, NULL);
+	int result = container_save(sandbox, object, err);
 
 	return result < 0 ? result : file_replace(snapshot, "", 0, err);
 }

@@ -18,6 +18,7 @@
 #include "sandbox/egress.h"
 #include "sandbox/furnish.h"
 #include "sandbox/guest.h"
+#include "sandbox/landlock.h"
 #include "sandbox/record.h"
 #include "trunk/far.h"
 
@@ -38,6 +39,18 @@ static int load_environment(struct error *err)
 	if (shell == NULL || access(shell, X_OK) < 0)
 		setenv("SHELL", access("/bin/bash", X_OK) == 0 ? "/bin/bash" : "/bin/sh", 1);
 	return result;
+}
+
+static int restrict_writes(struct error *err)
+{
+	cleanup_buffer struct buffer packed = { 0 };
+	cleanup_strlist struct strlist workspaces = { 0 };
+	int result = file_read(GUEST_DIR "/" GUEST_WRITABLE, 64 * MIB, &packed, err);
+
+	if (result < 0)
+		return result == -ENOENT ? 0 : result;
+	strlist_unpack(&workspaces, &packed);
+	return landlock_restrict(&workspaces, err);
 }
 
 static int load_filter(struct error *err)
@@ -104,12 +117,13 @@ static int prepare(const char *workspace, struct error *err)
 			return result;
 	}
 	made = tree_make_following(TREE_OWN_ROOT, workspace);
-	return load_filter(err);
+	return (result = restrict_writes(err)) < 0 ? result : load_filter(err);
 }
 
 static int boot_direct(const char *workspace, struct error *err)
 {
 	cleanup_wire struct wire launcher = WIRE_CLOSED;
+	cleanup_message struct message mounted = { 0 };
 	cleanup_message struct message sockets = { .type = MESSAGE_DONE };
 	cleanup_message struct message reply = { 0 };
 	int result;
@@ -117,6 +131,8 @@ static int boot_direct(const char *workspace, struct error *err)
 	wire_open(&launcher, socket_connect(GUEST_DIR, GUEST_BOOT_SOCKET), HELPER_MAX_MESSAGE);
 	if (launcher.fd < 0)
 		return error_errno(err, "only sbx can start this container");
+	if (wire_wait(&launcher, &mounted, BOOT_TIMEOUT_MS) < 0)
+		return error_set(err, EIO, "the launcher gave up");
 	if ((result = prepare(workspace, err)) == 0 && !egress_listen(&sockets))
 		result = error_errno(err, "cannot set up the sandbox's network");
 	if (result < 0) {

@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "launch/landlock.h"
+#include "sandbox/landlock.h"
 
 #define DEFAULT_PROCESS_LIMIT 8192
 
@@ -228,10 +228,12 @@ static int filter_calls(const struct sandbox *sandbox, const struct owner *owner
 int confine(const struct sandbox *sandbox, const struct plan *plan, const struct owner *owner,
 	    int *listener, struct error *err)
 {
+	cleanup_strlist struct strlist workspaces = { 0 };
 	int result;
 
+	plan_list_workspaces(sandbox, plan, &workspaces);
 	if ((result = limit_processes(&sandbox->limits, err)) < 0 ||
-	    (sandbox->strict && (result = landlock_restrict(sandbox, plan, err)) < 0))
+	    (sandbox->strict && (result = landlock_restrict(&workspaces, err)) < 0))
 		return result;
 	return filter_calls(sandbox, owner, listener, err);
 }

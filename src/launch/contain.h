@@ -1,11 +1,15 @@
-/* Carries out a plan in a container of Podman or Docker. */
+/*
+ * Carries out a plan in a container of Podman or Docker. If we can enter it, we mount the
+ * workspaces ourselves, as our launcher does, before init lets anything run. If not, the engine
+ * mounts them.
+ */
 #pragma once
 
 #include "launch/layout.h"
 
 int contain_start(const struct layout *layout, struct plan *plan, struct error *err);
 /*
- * For the warden, in a process that ends afterwards: mounts the plan's pins again. If the
- * container cannot be entered, and the host has replaced a file that was pinned, it is stopped.
+ * For the warden of a container that cannot be entered: stops it if the host has replaced a file
+ * that was pinned.
  */
-int contain_pin(const struct sandbox *sandbox, const struct plan *plan, struct error *err);
+int contain_check_pins(const struct sandbox *sandbox, const struct plan *plan, struct error *err);

@@ -232,6 +232,35 @@ static int apply(int root, const struct step *step)
 	return attach(root, tree, step);
 }
 
+static int refuse_overlay(const struct step *step, struct error *err)
+{
+	return error_remedy(err, error_errno(err, "cannot mount an overlay on %s", step->target),
+			    "cow needs a folder with no mounts in it, and under root Linux "
+			    "5.19; use --strategy copy");
+}
+
+int mounts_make_overlays(struct plan *plan, struct error *err)
+{
+	for (struct step *step = plan->steps; step != NULL; step = step->next) {
+		int *lower = &step->lower_fds[0], overlay;
+
+		if (step->kind != STEP_OVERLAY)
+			continue;
+		*lower = take_fd(&step->prev->fd);
+		step->flags &= ~(unsigned)STEP_OVER_TARGET;
+		if (move_mount(*lower, "", AT_FDCWD, "/", MOVE_MOUNT_F_EMPTY_PATH) < 0 ||
+		    (step->prev->fd = open_tree(*lower, "",
+						OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC |
+							AT_EMPTY_PATH | AT_RECURSIVE)) < 0 ||
+		    (overlay = new_overlay(-1, step)) < 0)
+			return refuse_overlay(step, err);
+		close(step->fd);
+		step->fd = overlay;
+		step->kind = STEP_BIND;
+	}
+	return 0;
+}
+
 int mounts_apply(int root, const struct step *steps, struct error *err)
 {
 	for (const struct step *step = steps; step != NULL; step = step->next) {
@@ -240,11 +269,7 @@ int mounts_apply(int root, const struct step *steps, struct error *err)
 		if (apply(root, step) == 0)
 			continue;
 		if (step->flags & STEP_OWN_LAYER)
-			return error_remedy(
-				err,
-				error_errno(err, "cannot mount an overlay on %s", step->target),
-				"cow needs a folder with no mounts in it, and under root Linux "
-				"5.19; use --strategy copy");
+			return refuse_overlay(step, err);
 		if (step->kind == STEP_OVERLAY)
 			dprintf(STDERR_FILENO,
 				"%s stays read-only: no overlay can be mounted on it\n",

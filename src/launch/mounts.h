@@ -15,6 +15,11 @@ int mounts_prepare(const char *name, struct plan *plan, const struct owner *owne
 		   struct error *err);
 /* In a new mount namespace, while host paths can still be reached: opens the other sources. */
 int mounts_open(struct plan *plan, struct error *err);
+/*
+ * As the agent, before leaving that namespace for one that exists: an overlay can be made only
+ * where its layers are, so each that lies over the bind before it becomes a bind too.
+ */
+int mounts_make_overlays(struct plan *plan, struct error *err);
 /* As the agent: applies steps below `root`. */
 int mounts_apply(int root, const struct step *steps, struct error *err);
 /* As the agent: builds the whole file system, makes it the root, and drops the host's. */

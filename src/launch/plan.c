@@ -19,6 +19,16 @@ void plan_add_workspace(struct plan *plan, const struct workspace *workspace)
 		 STEP_MAP_OWNER | (workspace->read_only ? STEP_READ_ONLY : 0));
 }
 
+void plan_list_workspaces(const struct sandbox *sandbox, const struct plan *plan,
+			  struct strlist *targets)
+{
+	for (size_t i = 0; i < sandbox->workspace_count; i++)
+		strlist_add(targets, sandbox->workspaces[i].target);
+	for (const struct step *step = plan->steps; step != NULL; step = step->next)
+		if (step->flags & STEP_OWN_LAYER)
+			strlist_add(targets, step->target);
+}
+
 void plan_add_mask(struct plan *plan, const char *name, const char *target, bool is_directory)
 {
 	cleanup_free char *empty = sandbox_path(name, PLAN_EMPTY_FILE);

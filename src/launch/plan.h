@@ -49,6 +49,9 @@ struct plan {
 struct step *plan_add(struct plan *plan, enum step_kind kind, const char *source,
 		      const char *target, unsigned flags);
 void plan_add_workspace(struct plan *plan, const struct workspace *workspace);
+/* Where its workspaces show, and the overlays that come with them. */
+void plan_list_workspaces(const struct sandbox *sandbox, const struct plan *plan,
+			  struct strlist *targets);
 /* Covers a file or directory with an empty one. */
 void plan_add_mask(struct plan *plan, const char *name, const char *target, bool is_directory);
 /* Sets a variable, replacing any earlier value. */

@@ -13,6 +13,7 @@
 #include "base/path.h"
 #include "base/process.h"
 #include "base/tree.h"
+#include "engine/container.h"
 #include "launch/contain.h"
 #include "launch/live.h"
 #include "launch/workspaces.h"
@@ -60,8 +61,9 @@ static bool pin_again(const struct sandbox *sandbox, const struct guarded *guard
 	if (child != 0)
 		return child > 0 && process_wait(child) == 0;
 	workspaces_plan_pins(sandbox, guarded, &plan);
-	_exit((sandbox->engine.kind != ENGINE_NONE ? contain_pin(sandbox, &plan, &err)
-						   : live_apply(sandbox->name, &plan, &err)) < 0);
+	if (sandbox->engine.kind != ENGINE_NONE && !container_can_enter(&sandbox->engine))
+		_exit(contain_check_pins(sandbox, &plan, &err) < 0);
+	_exit(live_apply(sandbox, sandbox_init_pid(sandbox->name), &plan, &err) < 0);
 }
 
 /* With F_NOTIFY, which sends SIGIO. A user has only 128 of inotify, and editors need those. */

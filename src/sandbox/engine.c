@@ -42,6 +42,7 @@ json_t *engine_to_json(const struct engine *engine)
 			   document_from_strings(&engine->env), "image_env",
 			   document_from_strings(&engine->image_env), "rootless", engine->rootless,
 			   "open_network", engine->open_network);
+	json_object_set_new(object, "maps_owner", json_boolean(engine->maps_owner));
 	json_object_set_new(object, "image_volumes", document_from_strings(&engine->image_volumes));
 	for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
 		if (*text_of(engine, i) != NULL)
@@ -67,6 +68,7 @@ bool engine_from_json(const json_t *object, struct engine *engine)
 		return object == NULL;
 	engine->kind = engine_named(kind);
 	engine->rootless = json_is_true(json_object_get(object, "rootless"));
+	engine->maps_owner = json_is_true(json_object_get(object, "maps_owner"));
 	engine->open_network = json_is_true(json_object_get(object, "open_network"));
 	for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
 		const char *text = json_string_value(json_object_get(object, texts[i].key));

@@ -33,7 +33,8 @@ struct engine {
 	struct strlist image_env;
 	struct strlist image_volumes;
 	char *runtime;
-	bool rootless; /* A container's root is the user who runs the engine. */
+	bool maps_owner; /* Under root: the agent is the sandboxes' owner, as with our launcher. */
+	bool rootless;   /* A container's root is the user who runs the engine. */
 
 	char *pull; /* A cluster pulls at each start. */
 	char *context;

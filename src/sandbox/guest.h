@@ -2,9 +2,10 @@
  * How init starts as a guest, in a container or pod that an engine made.
  *
  * The launcher fills GUEST_DIR with a parcel: our programs, and what it would otherwise hand to
- * init itself. If the guest shares our kernel, init connects to GUEST_BOOT_SOCKET, sends the egress
- * sockets, and gets its listener; after that it is like any other. If not, it listens on its own
- * GUEST_SOCKET, and a trunk carries each connection there. See trunk/trunk.h.
+ * init itself. If the guest shares our kernel, init connects to GUEST_BOOT_SOCKET, hears that its
+ * mounts are made, sends the egress sockets, and gets its listener; after that it is like any
+ * other. If not, it listens on its own GUEST_SOCKET, and a trunk carries each connection there. See
+ * trunk/trunk.h.
  */
 #pragma once
 
@@ -13,6 +14,7 @@
 /* In the parcel. */
 #define GUEST_ENVIRONMENT "environment" /* Each assignment ends with NUL. */
 #define GUEST_MOUNTS "mounts"           /* Likewise: the mount points, to which no link may lead. */
+#define GUEST_WRITABLE "writable"       /* Likewise, only with --strict: the workspaces. */
 #define GUEST_FILTER "filter"           /* A seccomp program. */
 #define GUEST_FIRST_HOME "home"         /* Only at the first start: the user's dotfiles. */
 #define GUEST_BOOT_SOCKET "boot.sock"

@@ -9,7 +9,7 @@ import sys
 import tarfile
 import tempfile
 
-# What the differential cases and --clone use.
+# What the differential cases use.
 PACKAGES = """bash dash coreutils findutils grep sed mawk tar gzip diffutils procps util-linux
     libc-bin ncurses-base ncurses-bin python3 perl git rsync tmux curl openssh-client
     openssh-sftp-server bsdutils""".split()
@@ -42,10 +42,27 @@ def busybox(layer):
         add_link(layer, f"bin/{applet}", "busybox")
 
 
+def git(layer):
+    """BusyBox and git, with none of GNU's tools."""
+    busybox(layer)
+    libraries = [word for line in lines("ldd", "/usr/bin/git") for word in line.split()]
+    for path in ["/usr/bin/git", *(word for word in libraries if word.startswith("/"))]:
+        layer.add(os.path.realpath(path), path, filter=as_root)
+
+
+def node(layer):
+    add_packages(layer, "bash dash coreutils nodejs npm".split())
+
+
 def tools(layer):
+    add_packages(layer, PACKAGES)
+    add_link(layer, "usr/bin/awk", "mawk")
+
+
+def add_packages(layer, wanted):
     only_needs = [f"--no-{kind}" for kind in "recommends suggests conflicts breaks".split()]
     only_needs += ["--no-replaces", "--no-enhances", "--installed", "--recurse"]
-    packages = lines("apt-cache", "depends", *only_needs, *PACKAGES)
+    packages = lines("apt-cache", "depends", *only_needs, *wanted)
     listed = lines("dpkg-query", "--listfiles", *(p for p in packages if p[0].isalnum()))
     real = {
         os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
@@ -54,13 +71,12 @@ def tools(layer):
     }
     for path in sorted(filter(os.path.lexists, real | {"/lib64"})):
         layer.add(path, recursive=False, filter=as_root)
-    add_link(layer, "usr/bin/awk", "mawk")
 
 
 def write(name, path):
     with tempfile.NamedTemporaryFile() as packed, tarfile.open(path, "w") as archive:
         with tarfile.open(packed.name, "w") as layer:
-            {"busybox": busybox, "tools": tools}[name](layer)
+            {"busybox": busybox, "git": git, "node": node, "tools": tools}[name](layer)
         digest = hashlib.file_digest(packed.file, "sha256").hexdigest()
         config = {
             "architecture": lines("dpkg", "--print-architecture")[0],
@@ -79,4 +95,5 @@ def write(name, path):
             archive.addfile(entry, io.BytesIO(text))
 
 
-write(*sys.argv[1:])
+if __name__ == "__main__":
+    write(*sys.argv[1:])

@@ -39,14 +39,8 @@ def refusal(site, *words):
     return said
 
 
-def carrier(site):
-    """The pid of the kubectl that carries the trunk, to which the near end holds a pidfd."""
-    described = Path(f"/proc/{site.init_pid()}/fdinfo/5").read_text()
-    return int(described.split("\nPid:")[1].split()[0])
-
-
 def kill_stream(site):
-    os.kill(carrier(site), signal.SIGKILL)
+    os.kill(engine.carrier(site), signal.SIGKILL)
 
 
 def kill_pod(site):
@@ -67,6 +61,7 @@ def test_life_cycle(site):
     script = "id -u; pwd; ! ls /run/secrets /var/run/secrets; echo kept >file"
     assert site.inside(script) == "1000\n/home/agent/workspace\n"
     assert "cannot mount" in site.fails("mount", "demo", site.project)
+    assert "cannot save the root" in site.fails("template", "save", "demo", "saved")
 
     site.sbx("--cloud", "stop", "demo")
     assert status(site) == "stopped"
@@ -105,7 +100,7 @@ def test_jobs_outlive_the_stream(site):
     engine.create(site, "demo")
     job = site.inside("sleep 999 </dev/null >/dev/null 2>&1 & echo $!")
     # The far end hears nothing, and so still holds the proxy's port.
-    os.kill(stopped := carrier(site), signal.SIGSTOP)
+    os.kill(stopped := engine.carrier(site), signal.SIGSTOP)
     os.kill(site.init_pid(), signal.SIGKILL)
     wait_until(lambda: status(site) == "disconnected", "the trunk's end")
     site.sbx("--cloud", "prune", "--force")
@@ -134,7 +129,7 @@ def test_a_taken_proxy_port_is_reported_and_taken_back(site):
 def test_a_silent_stream_is_given_up(site):
     engine.create(site, "demo")
     client = site.hold()
-    os.kill(carrier(site), signal.SIGSTOP)
+    os.kill(engine.carrier(site), signal.SIGSTOP)
     assert client.wait(TIMEOUT) == 255
     site.ssh("demo.sbx", "true")
 
@@ -178,25 +173,6 @@ def test_a_broken_transfer_never_succeeds(site, kill):
     wait_until(lambda: site.ssh("demo.sbx", "true", check=False).returncode == 0, "its return")
 
 
-def test_a_background_jobs_broken_output_is_an_error(site):
-    engine.create(site, "demo")
-    script = "(while kill -0 $$ 2>/dev/null; do sleep 0.1; done; echo; sleep 999) &"
-    readers = [
-        site.start([*argv, script])
-        for argv in (
-            site.client("ssh", "demo.sbx"),
-            site.client("ssh", "demo.fast.sbx"),
-            [site.program, "exec", "demo", "sh", "-c"],
-        )
-    ]
-    assert all(child.stdout.read(1) for child in readers)
-    # The statuses have arrived once a later one has.
-    site.inside("true")
-    kill_stream(site)
-    assert [child.wait(TIMEOUT) != 0 for child in readers] == [True] * 3
-    assert b"dropped before the output ended" in readers[2].stderr.read()
-
-
 def test_a_cluster_that_does_not_enforce_the_policy_is_refused(site):
     site.sbx("settings", "set", "cloud.namespace", "open")
     assert "accept that with --network cluster" in refusal(site, "shell")
@@ -224,6 +200,7 @@ def test_the_clusters_own_reasons_are_given(site):
         (["--clone", "shell"], "--clone needs a PATH"),
         (["--clone", "shell", "."], "cannot clone"),
         (["--strategy", "copy", "shell", "."], "only the strategy clone"),
+        (["--strict", "shell"], "--strict does not work with --cloud"),
         (["--pids", "50", "shell"], "--pids does not work with --cloud"),
     ],
 )
@@ -241,7 +218,7 @@ def repository(site):
     (site.project / "tracked").write_text("one\n")
     for words in (["init", "-b", "main"], ["add", "."], ["commit", "-m", "First"]):
         site.run([*GIT, *words])
-    site.sbx("settings", "set", "cloud.image", "localhost/tools")
+    site.sbx("settings", "set", "cloud.image", "localhost/git")
     return site
 
 
@@ -251,7 +228,8 @@ def test_removal_lists_a_clones_work_and_force_saves_it(repository):
     site.inside(
         f"git init -q inner && {git} -C inner commit -q --allow-empty -m Inner && git add inner && "
         f"{git} commit -qm Second && echo two >tracked && {git} stash -qm Aside && "
-        "touch new && echo mine >/tmp/status"
+        "touch new staged && git add staged && rm staged && echo mine >/tmp/status && "
+        "git update-index --assume-unchanged tracked"
     )
     # More than a pipe holds, as the list of what the host has.
     commit = "commit refs/heads/long\ncommitter A <a@example.test> 0 +0000\ndata 0\n"
@@ -259,6 +237,7 @@ def test_removal_lists_a_clones_work_and_force_saves_it(repository):
     said = site.fails("rm", "demo")
     for lost in ("commits on main", "stash@{0}", "uncommitted: new", "of its own: inner"):
         assert lost in said
+    assert "staged, and in no file: staged" in said and "uncommitted: tracked" in said
     assert site.inside("cat /tmp/status") == "mine\n" and saved(site) == []
     said = site.sbx("rm", "--force", "demo").stderr
     assert "refs/sandboxes/demo/main" in said and "uncommitted: new" in said
@@ -291,7 +270,7 @@ def test_a_clone_goes_there_and_work_comes_back(site):
     for words in (["init", "-b", "main"], ["add", "."], ["commit", "-m", "First"]):
         site.run([*GIT, *words])
     (site.project / "untracked").touch()
-    site.sbx("settings", "set", "cloud.image", "localhost/tools")
+    site.sbx("settings", "set", "cloud.image", "localhost/git")
     run = ["--cloud", "run", "--clone", "shell", "--", "sh", "-c"]
     script = f"ls ..; echo two >tracked; {' '.join(GIT)} commit -qam Second"
     assert site.sbx(*run, script, cwd=site.project / "sub").stdout == "sub\n"

@@ -3,14 +3,17 @@
 import json
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 
 import engine
-from harness import read_until, wait_until
+from harness import IS_ROOT, read_until, wait_until
 
 GIT = ["git", "-c", "user.name=A", "-c", "user.email=a@example.test"]
 HOG = "dd if=/dev/zero of=/dev/null bs=99M count=1".split()
+# Whether sbx may enter a container on our kernel, and so mounts the workspaces itself.
+CAN_ENTER = IS_ROOT or engine.NAME == "podman"
 
 
 def ask(site, *words):
@@ -25,6 +28,10 @@ def refusal(site, *flags):
     said = site.fails("create", "--name", "demo", *flags, "shell", ".")
     assert site.json("ls") == []
     return said
+
+
+def runs_as_hosts_root(site):
+    return "\nUid:\t0\t" in Path(f"/proc/{site.init_pid()}/status").read_text()
 
 
 def make_repository(site):
@@ -104,12 +111,14 @@ def test_files_outlive_stops_and_new_mounts_and_rm_leaves_nothing(site, runtime)
     # Only a container's root can write the image's files.
     places = "~/kept /kept /data/kept" if site.inside("id -u") == "0\n" else "~/kept"
     site.inside(f"touch {places}")
-    assert "first run: sbx stop demo" in site.fails("mount", "demo", other)
+    if runtime or not CAN_ENTER:
+        assert "first run: sbx stop demo" in site.fails("mount", "demo", other)
     for target in ("/mnt/one", "/home/agent/deep/two"):
         site.sbx("stop", "demo")
         site.sbx("mount", "demo", f"{other}:{target}:ro")
         script = f"ls {places} >&2 && cat {target}/note && ! touch {target}/new"
         assert site.ssh("demo.sbx", script).stdout == "mounted\n"
+    assert (everything()[1] == before[1]) == (CAN_ENTER and not runtime)
     site.sbx("rm", "-f", "demo")
     assert everything() == before
 
@@ -175,6 +184,65 @@ def test_a_clone_is_private(site):
     assert (site.project / "tracked").read_text() == "one\n"
 
 
+def test_cow_leaves_the_folder_alone_until_apply(site):
+    if not CAN_ENTER:
+        assert "use --strategy copy" in refusal(site, *engine.flags(), "--strategy", "cow")
+        return
+    (site.project / "dir").mkdir()
+    (site.project / "dir" / "old").touch()
+    (site.project / ".gitignore").write_text(".env\n")
+    (site.project / ".env").write_text("secret\n")
+    make_repository(site)
+    engine.create(site, "demo", "--strategy", "cow", "--hide", ".env")
+    site.inside("echo two >tracked && rm -r dir && mkdir dir && touch dir/new && ! test -s .env")
+    site.sbx("stop", "demo")
+    assert site.inside("cat tracked; ls dir") == "two\nnew\n"
+    assert site.run(["git", "status", "--porcelain"]).stdout == ""
+    assert "unapplied" in site.fails("rm", "demo")
+    site.sbx("apply", "demo")
+    assert os.listdir(site.project / "dir") == ["new"]
+    assert (site.project / "tracked").read_text() == "two\n"
+    site.sbx("rm", "--force", "demo")
+    assert not any((site.state / "copies").iterdir())
+
+
+def test_mounts_change_while_it_runs_if_it_can_be_entered(shared, runtime):
+    (other := shared.root / "other").mkdir()
+    shared.run(["git", "init", other])
+    done = shared.sbx("mount", "demo", f"{other}:/home/agent/deep/other", check=False)
+    assert (done.returncode == 0) == (CAN_ENTER and not runtime), done
+    if done.returncode == 0:
+        shared.inside("cd ~/deep && touch own other/made && ! touch other/.git/config")
+        assert (other / "made").stat().st_uid == os.geteuid()
+        shared.sbx("umount", "demo", other)
+        assert shared.inside("ls -A ~/deep/other") == ""
+
+
+def test_strict_confines_and_is_never_the_hosts_root(site):
+    engine.create(site, "demo", "--strict")
+    site.inside("touch file ~/file /tmp/file && ! touch /file /data/file && ! unshare -U true")
+    assert (site.project / "file").stat().st_uid == os.geteuid()
+    assert not runs_as_hosts_root(site)
+
+
+@pytest.mark.root
+def test_only_docker_leaves_the_agent_the_hosts_root(site):
+    engine.create(site, "demo")
+    site.inside("touch /file")
+    assert runs_as_hosts_root(site) == (engine.NAME == "docker")
+
+
+def test_a_saved_root_is_an_image_for_new_sandboxes(site):
+    engine.create(site, "demo")
+    could_write = site.inside("touch ~/left; touch /kept; ls / | grep -x kept || true")
+    assert "save -o FILE" in site.fails("template", "save", "-o", "file", "demo", "localhost/saved")
+    site.sbx("template", "save", "demo", "localhost/saved")
+    site.sbx("rm", "--force", "demo")
+    engine.create(site, "demo", image="saved")
+    script = "! test -e ~/left && echo $FROM_IMAGE; ls / | grep -x kept || true"
+    assert site.inside(script) == f"yes\n{could_write}"
+
+
 def test_a_home_gets_the_dotfiles_once_and_reset_leaves_nothing(site):
     (site.home / "dotfiles").mkdir()
     (site.home / "dotfiles" / ".vimrc").write_text("first\n")
@@ -183,7 +251,6 @@ def test_a_home_gets_the_dotfiles_once_and_reset_leaves_nothing(site):
     assert site.inside("cat ~/.vimrc; echo second >~/.vimrc") == "first\n"
     site.sbx("stop", "demo")
     assert site.inside("cat ~/.vimrc") == "second\n"
-    assert f"is in {engine.NAME}" in site.fails("template", "save", "demo", "saved")
     made = container(site)
     site.sbx("reset", "--force")
     assert made not in ask(site, "ps", "--all")
@@ -220,8 +287,9 @@ def test_programs_that_ignore_the_proxy_meet_the_policy_too(wired):
 @pytest.mark.parametrize(
     "flags, said",
     [
-        (["--strict"], "--strict does not work with --engine"),
-        (["--strategy", "cow"], "use --strategy copy"),
+        (["--strict", "--runtime", "other"], "--strict needs runc"),
+        (["--strategy", "cow", "--runtime", "other"], "use --strategy copy"),
+        (["--pull", "sometimes"], "--pull takes"),
         (["--network", "cluster"], "needs --cloud"),
         (["--cloud"], "contradicts"),
         (["--engine", "lxc"], "takes podman, docker or sbx"),

@@ -1,13 +1,18 @@
 """What works alike in every engine, both with descriptors handed over and through a trunk."""
 
 import hashlib
+import os
 import random
+import signal
 import socket
+from contextlib import closing
 
 import pytest
 
 import engine
 from harness import TIMEOUT, free_port, read_until, wait_until
+from registry import Registry
+from test_kits import publish_agent
 from world import KEY
 
 HOSTS = ["demo.sbx", "demo.fast.sbx"]
@@ -111,3 +116,56 @@ def test_a_kit_installs_and_runs_at_every_start(site):
     engine.create(site, "demo", "--force", "--kit", site.root / "kit")
     site.sbx("stop", "demo")
     assert site.inside("cat ~/log").split() == ["installed", "started", "started"]
+
+
+def test_an_image_is_pulled_only_if_it_is_missing(site):
+    def asks_registry(name, *flags):
+        registry.asked.clear()
+        words = [*engine.flags(), "--template", f"{registry.address}/team/image", *flags]
+        site.sbx("create", "--name", name, *words, "shell")
+        assert site.inside("echo $PULLED_FROM", name) == f"{registry.address}\n"
+        return bool(registry.asked)
+
+    with closing(Registry(site.root)) as registry:
+        site.env["CONTAINERS_REGISTRIES_CONF"] = str(settings := site.root / "registries.conf")
+        settings.write_text(f'[[registry]]\nlocation = "{registry.address}"\ninsecure = true\n')
+        assert asks_registry("first")
+        assert not asks_registry("second")
+        assert asks_registry("third", "--pull", "always")
+
+
+def test_output_that_a_trunks_end_cuts_is_an_error(site):
+    def kill_near_end():
+        os.kill(site.init_pid(), signal.SIGKILL)
+
+    def kill_stream():
+        os.kill(engine.carrier(site), signal.SIGKILL)
+
+    def stop():
+        site.sbx("stop", "--force", "demo")
+
+    engine.create(site, "demo", runtime=engine.RUNTIME or (None if engine.IS_CLOUD else "other"))
+    job = "(while kill -0 $$ 2>/dev/null; do sleep 0.1; done; echo; sleep 999) &"
+    for end in (kill_near_end, kill_stream, stop):
+        site.inside("nc -ll -p 7000 -e sh -c 'echo; sleep 999' </dev/null >/dev/null 2>&1 &")
+        wait_until(lambda: ":7000" in site.inside("netstat -ltn"), "the server")
+        readers = [
+            site.start([site.program, "exec", "demo", "sh", "-c", job]),
+            *(site.start(site.client("ssh", host, job)) for host in HOSTS),
+            *(site.start(site.client("ssh", "-Wlocalhost:7000", host)) for host in HOSTS),
+        ]
+        assert all(child.stdout.read(1) for child in readers)
+        # The statuses have arrived once a later one has.
+        site.inside("true")
+        end()
+        assert all(child.wait(TIMEOUT) != 0 for child in readers), (end, readers)
+        assert b"dropped before the output ended" in readers[0].stderr.read()
+        wait_until(lambda: site.json("inspect", "demo")["status"] != "running", "the trunk's end")
+
+
+@pytest.mark.root
+def test_an_agent_is_installed_and_runs(wired):
+    publish_agent(wired, "#!/bin/sh\nfor word; do :; done; echo codex $word\n")
+    # A pod installs it by itself.
+    flags = engine.flags("node" if engine.IS_CLOUD else "busybox")
+    assert wired.sbx("run", *flags, "codex", "--", "prompt").stdout == "codex prompt\n"

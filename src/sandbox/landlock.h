@@ -1,7 +1,8 @@
 /* For --strict: only the home, the mounts and temporary directories can be written to. */
 #pragma once
 
-#include "launch/plan.h"
+#include "base/error.h"
+#include "base/strlist.h"
 
 /* Inside the sandbox's root. */
-int landlock_restrict(const struct sandbox *sandbox, const struct plan *plan, struct error *err);
+int landlock_restrict(const struct strlist *workspaces, struct error *err);

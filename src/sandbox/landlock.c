@@ -1,4 +1,4 @@
-#include "launch/landlock.h"
+#include "sandbox/landlock.h"
 
 #include <linux/landlock.h>
 #include <sys/stat.h>
@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/tree.h"
+#include "sandbox/record.h"
 
 /* From version 3 of Landlock, which is newer than some headers. */
 #define ACCESS_TRUNCATE (1ULL << 14)
@@ -31,7 +32,7 @@ static bool allow(int rules, const char *path, uint64_t handled)
 	return syscall(SYS_landlock_add_rule, rules, LANDLOCK_RULE_PATH_BENEATH, &rule, 0) == 0;
 }
 
-int landlock_restrict(const struct sandbox *sandbox, const struct plan *plan, struct error *err)
+int landlock_restrict(const struct strlist *workspaces, struct error *err)
 {
 	long version =
 		syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
@@ -44,12 +45,8 @@ int landlock_restrict(const struct sandbox *sandbox, const struct plan *plan, st
 
 	for (size_t i = 0; i < ARRAY_SIZE(writable); i++)
 		ok = ok && allow(rules, writable[i], attributes.handled_access_fs);
-	for (size_t i = 0; i < sandbox->workspace_count; i++)
-		ok = ok &&
-		     allow(rules, sandbox->workspaces[i].target, attributes.handled_access_fs);
-	for (const struct step *step = plan->steps; step != NULL; step = step->next)
-		if (step->flags & STEP_OWN_LAYER)
-			ok = ok && allow(rules, step->target, attributes.handled_access_fs);
+	strlist_foreach(path, workspaces)
+		ok = ok && allow(rules, *path, attributes.handled_access_fs);
 	if (!ok || syscall(SYS_landlock_restrict_self, rules, 0) < 0)
 		return error_remedy(
 			err, error_errno(err, "cannot apply Landlock"),
