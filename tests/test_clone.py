@@ -242,6 +242,34 @@ def test_force_saves_commits_and_stashes_and_moves_no_ref(clone, command):
     assert copies(clone) == []
 
 
+ADD_SUBMODULE = "git -c protocol.file.allow=always submodule -q add"
+LIBRARY = "git init -qb main ~/lib; for n in 1 2; do git -C ~/lib commit --allow-empty -m $n; done"
+
+
+def test_force_saves_the_commits_that_only_a_submodule_has(clone):
+    inside(clone, f"{LIBRARY}; for d in lib deep/gone same; do {ADD_SUBMODULE} ~/lib $d; done")
+    inside(clone, "git init -qb main own; git -C deep/gone switch -q --detach")
+    work = "echo $d >$d/f; git -C $d add f; git -C $d commit -qm work"
+    inside(clone, f"for d in lib deep/gone own; do {work}; done")
+    inside(clone, "git add -A; git commit -qm add; git rm -qf deep/gone")
+    said = clone.sbx("rm", "--force", "demo").stderr
+    under = "refs/sandboxes/demo/submodules"
+    saved = host(clone, f"git for-each-ref --format='%(refname:lstrip=4)' {under}").split()
+    assert saved == ["deep/gone/HEAD", "lib/main", "own/main"] and f"{under}/lib/main" in said
+    for ref in saved:
+        assert host(clone, f"git show {under}/{ref}:f") == ref.rpartition("/")[0] + "\n"
+    assert copies(clone) == []
+
+
+def test_a_submodule_that_cannot_be_saved_keeps_the_workspace(clone):
+    inside(clone, f"{LIBRARY}; {ADD_SUBMODULE} --depth 1 file://$HOME/lib lib")
+    inside(clone, "git -C lib commit -q --allow-empty -m work")
+    head = inside(clone, f"{COMMIT}; git rev-parse HEAD")
+    assert "stays in" in clone.sbx("rm", "--force", "demo").stderr
+    assert host(clone, "git for-each-ref --format='%(objectname)' refs/sandboxes") == head
+    assert len(copies(clone)) == 1
+
+
 def test_commits_that_cannot_be_saved_keep_the_workspace(clone):
     inside(clone, COMMIT)
     assert changes(clone) == {"new": "added"}

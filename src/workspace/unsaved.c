@@ -11,6 +11,14 @@
 #define HEX "0123456789abcdef"
 #define MISSING "missing "
 
+/* The verbs that list and pack the commits of one part of a workspace. */
+struct part {
+	const char *tips, *pack;
+};
+
+static const struct part top_part = { "tips", "pack" };
+static const struct part submodules_part = { "submodule_tips", "submodule_pack" };
+
 static struct git on_host(const struct origin *origin, const char *how, const struct buffer *input,
 			  struct buffer *output)
 {
@@ -90,16 +98,17 @@ static int check_tips(const struct buffer *tips, struct error *err)
 }
 
 /* Gives lines of "missing" or "fetched", a commit and its name. */
-static int classify(const struct sandbox *sandbox, pod_git *in_pod, struct origin *origin,
-		    struct buffer *states, struct error *err)
+static int classify(const struct sandbox *sandbox, pod_git *in_pod, const struct part *part,
+		    struct origin *origin, struct buffer *states, struct error *err)
 {
 	cleanup_buffer struct buffer tips = { 0 };
+	bool has_fetched = part == &top_part && has_remote(sandbox);
 	struct git git;
 	int result = load_origin(sandbox, origin, err);
 
 	if (result < 0 || !(is_in_pod(sandbox) || may_have_commits(sandbox, origin)) ||
-	    (result = ask_sandbox(sandbox, in_pod, "tips", &tips, err)) < 0 ||
-	    (result = check_tips(&tips, err)) < 0 || (tips.size == 0 && !has_remote(sandbox)) ||
+	    (result = ask_sandbox(sandbox, in_pod, part->tips, &tips, err)) < 0 ||
+	    (result = check_tips(&tips, err)) < 0 || (tips.size == 0 && !has_fetched) ||
 	    (tips.size == 0 && access(origin->git_dir, F_OK) < 0))
 		return result;
 	git = on_host(origin, "ro", &tips, states);
@@ -112,7 +121,7 @@ int unsaved_find_commits(const struct sandbox *sandbox, pod_git *in_pod, struct 
 	cleanup_origin struct origin origin = { 0 };
 	cleanup_buffer struct buffer states = { 0 };
 	cleanup_strlist struct strlist each = { 0 };
-	int result = classify(sandbox, in_pod, &origin, &states, err);
+	int result = classify(sandbox, in_pod, &top_part, &origin, &states, err);
 
 	strlist_split(&each, buffer_string(&states), "\n");
 	strlist_foreach(line, &each) {
@@ -242,8 +251,8 @@ int unsaved_find_files(const struct sandbox *sandbox, pod_git *in_pod, struct st
 }
 
 /* The pack passes through a file, so that no git sees both repositories. */
-static int transfer(const struct sandbox *sandbox, pod_git *in_pod, const struct origin *origin,
-		    struct buffer *revisions, struct error *err)
+static int transfer(const struct sandbox *sandbox, pod_git *in_pod, const struct part *part,
+		    const struct origin *origin, struct buffer *revisions, struct error *err)
 {
 	cleanup_free char *dir =
 		is_in_pod(sandbox) ? sandbox_path(sandbox->name, "") : xstrdup(sandbox->copy_dir);
@@ -257,7 +266,7 @@ static int transfer(const struct sandbox *sandbox, pod_git *in_pod, const struct
 	if ((result = git_run(&git, err, "known", origin->git_dir, NULL)) < 0)
 		return result;
 	git = (struct git){ .input = revisions, .output_fd = pack, .timeout_ms = git.timeout_ms };
-	if ((result = run_in_sandbox(sandbox, in_pod, &git, "pack", err)) < 0)
+	if ((result = run_in_sandbox(sandbox, in_pod, &git, part->pack, err)) < 0)
 		return result;
 	lseek(pack, 0, SEEK_SET);
 	git = on_host(origin, "rw", NULL, NULL);
@@ -265,15 +274,15 @@ static int transfer(const struct sandbox *sandbox, pod_git *in_pod, const struct
 	return git_run(&git, err, "unpack", origin->git_dir, NULL);
 }
 
-int unsaved_keep_commits(const struct sandbox *sandbox, pod_git *in_pod, struct strlist *refs,
-			 struct error *err)
+static int keep(const struct sandbox *sandbox, pod_git *in_pod, const struct part *part,
+		struct strlist *refs, struct error *err)
 {
 	cleanup_origin struct origin origin = { 0 };
 	cleanup_buffer struct buffer states = { 0 };
 	cleanup_buffer struct buffer revisions = { 0 };
 	cleanup_buffer struct buffer kept = { 0 };
 	cleanup_strlist struct strlist lines = { 0 };
-	int result = classify(sandbox, in_pod, &origin, &states, err);
+	int result = classify(sandbox, in_pod, part, &origin, &states, err);
 	struct git git;
 
 	if (result < 0 || states.size == 0)
@@ -286,12 +295,23 @@ int unsaved_keep_commits(const struct sandbox *sandbox, pod_git *in_pod, struct 
 			buffer_printf(&revisions, "%.*s\n", (int)strspn(tip, HEX), tip);
 	}
 	if (revisions.size > 0 &&
-	    (result = transfer(sandbox, in_pod, &origin, &revisions, err)) < 0)
+	    (result = transfer(sandbox, in_pod, part, &origin, &revisions, err)) < 0)
 		return result;
 	git = on_host(&origin, "rw", &states, &kept);
 	result = git_run(&git, err, "keep", origin.git_dir, sandbox->name, NULL);
 	strlist_split(refs, buffer_string(&kept), "\n");
 	return result;
+}
+
+/* Submodules come apart and last, so that one that cannot be saved costs the top nothing. */
+int unsaved_keep_commits(const struct sandbox *sandbox, pod_git *in_pod, struct strlist *refs,
+			 struct error *err)
+{
+	int result = keep(sandbox, in_pod, &top_part, refs, err);
+
+	if (result < 0 || is_in_pod(sandbox) || !private_is_checkout(sandbox))
+		return result;
+	return keep(sandbox, in_pod, &submodules_part, refs, err);
 }
 
 int unsaved_remove_remote(const struct sandbox *sandbox, struct error *err)
