@@ -153,3 +153,10 @@ def test_a_secrets_command_is_not_found_through_a_link_to_a_sandboxs_home(box):
     box.env["PATH"] = f"{box.project}/bin:{box.env['PATH']}"
     assert box.run(["vault"]).stdout == "planted\n"
     assert "was not found" in box.fails("secret", "set", "github", "--command", "vault")
+
+
+def test_dotfiles_are_not_copied_through_a_planted_link(box):
+    (box.home / "private").mkdir()
+    box.sbx("settings", "set", "sandbox.dotfiles", box.project / "dotfiles")
+    box.inside(f"ln -s {box.home}/private dotfiles")
+    assert PLANTED in box.fails("create", "--name", "second", "shell")

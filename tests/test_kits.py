@@ -1,8 +1,10 @@
 """Kits, and the agents that are built-in kits."""
 
 import json
+import os
 
 import pytest
+from harness import read_until
 from world import KEY
 
 HEAD = 'schemaVersion: "2"\nkind: mixin\nname: tool\n'
@@ -135,6 +137,18 @@ def test_an_agent_is_installed_once_and_gets_skills_but_no_credentials(world):
     writes = "for f in ~/.codex/AGENTS.md /opt/sbx-agent/x ~/.codex/own; do touch $f; echo $?; done"
     assert world.inside(writes, "two").split() == ["1", "1", "0"]
     assert world.sbx("ls", "-q").stdout.split() == ["codex-project", "two"]
+
+
+def test_the_sweep_removes_the_sandbox_of_a_killed_installation(world):
+    publish_agent(world)
+    (world.www / "codex.tgz").unlink()
+    os.mkfifo(world.www / "codex.tgz")
+    installing = world.start([world.program, "run", "codex"])
+    read_until(installing.stderr, b"Installing codex")
+    installing.kill()
+    installing.wait()
+    world.sbx("daemon", "sweep")
+    assert world.sbx("ls", "-q").stdout == ""
 
 
 @pytest.mark.parametrize("agent", ["claude", "codex", "copilot", "opencode"])

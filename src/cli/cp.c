@@ -1,3 +1,5 @@
+#include "cli/cp.h"
+
 #include <poll.h>
 #include <signal.h>
 #include <sys/stat.h>
@@ -10,10 +12,10 @@
 #include "base/tree.h"
 #include "cli/attach.h"
 #include "cli/command.h"
-#include "cli/host_path.h"
 #include "control/client.h"
 #include "policy/name.h"
 #include "sandbox/events.h"
+#include "sandbox/host_path.h"
 #include "sandbox/record.h"
 
 #define EXIT_TIMEOUT_MS 60000
@@ -162,6 +164,16 @@ static int copy(const struct place *from, const struct place *to, bool follow, s
 	spawn_request_free(&spawn);
 	close_fd(&end.parent);
 	free(end.name);
+	return result;
+}
+
+int cp_copy(const char *from, const char *to, struct error *err)
+{
+	struct place source = parse_place(from), target = parse_place(to);
+	int result = copy(&source, &target, false, err);
+
+	free(source.sandbox);
+	free(target.sandbox);
 	return result;
 }
 

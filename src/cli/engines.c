@@ -82,11 +82,6 @@ static int leave_workspace(const struct args *args, struct sandbox *sandbox, str
 	return 0;
 }
 
-static char *copy_of(const char *text)
-{
-	return text != NULL ? xstrdup(text) : NULL;
-}
-
 int engines_read_flags(const struct args *args, struct sandbox *sandbox, struct error *err)
 {
 	struct engine *engine = &sandbox->engine;
@@ -103,8 +98,8 @@ int engines_read_flags(const struct args *args, struct sandbox *sandbox, struct 
 	/* A kit names its image as skopeo would. */
 	if (image != NULL && text_after(image, "docker://") != NULL)
 		image = text_after(image, "docker://");
-	engine->image = copy_of(image);
-	engine->runtime = copy_of(args_value(args, "runtime"));
+	engine->image = xstrdup_or_null(image);
+	engine->runtime = xstrdup_or_null(args_value(args, "runtime"));
 	return is_cloud ? leave_workspace(args, sandbox, err) : 0;
 }
 

@@ -3,8 +3,10 @@
 #include <unistd.h>
 
 #include "base/document.h"
+#include "base/process.h"
 #include "base/text.h"
 #include "cli/attach.h"
+#include "cli/cp.h"
 #include "cli/manage.h"
 #include "cli/output.h"
 #include "sandbox/lifecycle.h"
@@ -13,8 +15,6 @@
 #include "sandbox/template.h"
 
 #define STAGING "/tmp/sbx-kit-files"
-
-extern const struct command cmd_cp;
 
 /* Its output goes to stderr, since stdout is for the user's own command. */
 static int run_script(const char *sandbox, const char *what, const char *script, struct error *err)
@@ -29,11 +29,6 @@ static int run_script(const char *sandbox, const char *what, const char *script,
 	return status > 0 ? error_set(err, EIO, "%s failed, with status %d", what, status) : status;
 }
 
-static int copy(char *from, char *to, struct error *err)
-{
-	return cmd_cp.run(&(struct args){ &cmd_cp, { (char *[]){ from, to, NULL }, 2 } }, err);
-}
-
 /* The installer has no workspace, and only what it leaves in SANDBOX_AGENT_DIR is kept. */
 static int install_into(const struct kit *agent, char *root, struct error *err)
 {
@@ -41,7 +36,8 @@ static int install_into(const struct kit *agent, char *root, struct error *err)
 								     kit_name(agent), arc4random()),
 						     .agent = xstrdup("shell"),
 						     .workdir = xstrdup(SANDBOX_OWN_WORKDIR),
-						     .temporary = true };
+						     .temporary = true,
+						     .runner = process_identity(getpid()) };
 	cleanup_free char *installed = xprintf("%s:" SANDBOX_AGENT_DIR, installer.name);
 	struct error ignored;
 	int result = sandbox_create(&installer, err);
@@ -56,7 +52,7 @@ static int install_into(const struct kit *agent, char *root, struct error *err)
 			     "it needs Node.js and npm on this machine, and a policy that allows "
 			     "their registry");
 	else
-		result = copy(installed, root, err);
+		result = cp_copy(installed, root, err);
 	manage_remove(installer.name, true, &ignored);
 	return result < 0 ? result : owner_give(root, err);
 }
@@ -136,7 +132,7 @@ static bool has_sudo(const struct sandbox *sandbox)
 static void add_sudo(struct buffer *script, const json_t *step, const char *usual_user,
 		     const struct sandbox *sandbox)
 {
-	const char *user = spec_text(step, "user") != NULL ? spec_text(step, "user") : usual_user;
+	const char *user = spec_text_or(step, "user", usual_user);
 
 	buffer_add_string(script, (streq(user, "0") || streq(user, "root")) && has_sudo(sandbox)
 					  ? INIT_SUDO " -E"
@@ -149,7 +145,7 @@ static int add_files(const struct kit *kit, const char *part, const char *target
 {
 	cleanup_free char *from = kit_files(kit, part);
 	cleanup_free char *to = xprintf("%s:%s", sandbox, target);
-	int result = from != NULL ? copy(from, to, err) : 0;
+	int result = from != NULL ? cp_copy(from, to, err) : 0;
 
 	return result < 0 ? result : from != NULL;
 }
@@ -166,7 +162,7 @@ static int add_workspace_files(const struct kit *kit, const char *sandbox, struc
 
 static int write_file(const json_t *file, const struct sandbox *sandbox, struct error *err)
 {
-	const char *rest = spec_text(file, "content") != NULL ? spec_text(file, "content") : "";
+	const char *rest = spec_text_or(file, "content", "");
 	cleanup_buffer struct buffer content = { 0 };
 	cleanup_buffer struct buffer script = { 0 };
 
@@ -179,8 +175,7 @@ static int write_file(const json_t *file, const struct sandbox *sandbox, struct 
 		buffer_add_string(&script, "; [ ! -e \"$file\" ] || exit 0");
 	add_word(&script, "; mkdir -p \"$(dirname \"$file\")\"; >\"$file\" printf %s ",
 		 buffer_string(&content));
-	add_word(&script, "; chmod ",
-		 spec_text(file, "mode") != NULL ? spec_text(file, "mode") : "644");
+	add_word(&script, "; chmod ", spec_text_or(file, "mode", "644"));
 	buffer_add_string(&script, " \"$file\"");
 	return run_script(sandbox->name, "writing a file", script.data, err);
 }

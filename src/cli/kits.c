@@ -4,11 +4,11 @@
 
 #include "base/document.h"
 #include "base/text.h"
-#include "cli/host_path.h"
 #include "cli/manage.h"
 #include "cli/output.h"
 #include "cli/variables.h"
 #include "config/dirs.h"
+#include "sandbox/host_path.h"
 #include "sandbox/rules.h"
 #include "sandbox/scoped.h"
 #include "sandbox/secrets.h"

@@ -2,12 +2,11 @@
 
 #include "base/file.h"
 #include "cli/attach.h"
+#include "cli/cp.h"
 #include "cli/output.h"
 #include "config/dirs.h"
 #include "workspace/clone.h"
 #include "workspace/private.h"
-
-extern const struct command cmd_cp;
 
 static int check_out(const struct sandbox *sandbox, struct error *err)
 {
@@ -38,9 +37,7 @@ int pod_clone_send(const struct args *args, const struct sandbox *sandbox, struc
 	    (result = clone_make_whole(&repo, args_value(args, "ref"), draft.path, err)) < 0)
 		return result;
 	from = xprintf("%s/" PRIVATE_SOURCE "/.git", draft.path);
-	if ((result = cmd_cp.run(&(struct args){ &cmd_cp, { (char *[]){ from, to, NULL }, 2 } },
-				 err)) < 0 ||
-	    (result = check_out(sandbox, err)) < 0)
+	if ((result = cp_copy(from, to, err)) < 0 || (result = check_out(sandbox, err)) < 0)
 		return result;
 	return clone_add_remote_to(sandbox->engine.repository, sandbox->name, err);
 }

@@ -4,8 +4,8 @@
 
 #include "base/helper.h"
 #include "base/text.h"
-#include "cli/host_path.h"
 #include "config/invocation.h"
+#include "sandbox/host_path.h"
 #include "sandbox/scratch.h"
 
 /* Of skopeo's, those that read from this machine. */

@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "base/lines.h"
 #include "base/text.h"
-#include "cli/host_path.h"
+#include "sandbox/host_path.h"
 
 bool variables_is_name(const char *text)
 {

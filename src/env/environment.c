@@ -5,11 +5,11 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "cli/host_path.h"
 #include "config/dirs.h"
 #include "env/format.h"
 #include "env/merge.h"
 #include "policy/name.h"
+#include "sandbox/host_path.h"
 #include "spec/arguments.h"
 #include "spec/reader.h"
 

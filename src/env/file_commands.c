@@ -4,9 +4,9 @@
 
 #include "base/file.h"
 #include "base/tree.h"
-#include "cli/host_path.h"
 #include "cli/output.h"
 #include "env/commands.h"
+#include "sandbox/host_path.h"
 #include "spec/writer.h"
 
 static const char starter[] =

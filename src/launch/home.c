@@ -10,6 +10,7 @@
 #include "config/dirs.h"
 #include "launch/base.h"
 #include "sandbox/guard.h"
+#include "sandbox/host_path.h"
 #include "sandbox/owner.h"
 #include "sandbox/scratch.h"
 
@@ -43,12 +44,13 @@ int home_copy_dotfiles(const struct layout *layout, int home, struct error *err)
 {
 	const char *setting = settings_string(layout->settings, SETTING_DOTFILES);
 	cleanup_free char *named = dirs_expand_home(setting);
-	cleanup_free char *path = path_resolve(named);
+	cleanup_free char *path = NULL;
 	int result;
 
 	if (setting[0] == '\0')
 		return 0;
-	if ((result = guard_copy(path, err)) < 0 ||
+	if ((result = host_path_resolve(named, true, &path, err)) < 0 ||
+	    (result = guard_copy(path, err)) < 0 ||
 	    (result = pack_copy(AT_FDCWD, path, is_wanted, NULL, home, ".", err)) < 0)
 		return error_remedy(err, result, "correct the setting sandbox.dotfiles");
 	return 0;

@@ -73,7 +73,7 @@ bool engine_from_json(const json_t *object, struct engine *engine)
 	for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
 		const char *text = json_string_value(json_object_get(object, texts[i].key));
 
-		*text_of(engine, i) = text != NULL ? xstrdup(text) : NULL;
+		*text_of(engine, i) = xstrdup_or_null(text);
 	}
 	return document_to_strings(json_object_get(object, "env"), &engine->env) &&
 	       document_to_strings(json_object_get(object, "image_env"), &engine->image_env) &&

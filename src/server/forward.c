@@ -78,7 +78,7 @@ static struct forward *new_forward(struct connection *connection, const char *ho
 	struct forward *forward = xzalloc(sizeof(*forward));
 
 	channel_add(&forward->channel, &kind, connection);
-	forward->host = host != NULL ? xstrdup(host) : NULL;
+	forward->host = xstrdup_or_null(host);
 	forward->port = port;
 	return forward;
 }

@@ -1,4 +1,4 @@
-#include "cli/host_path.h"
+#include "sandbox/host_path.h"
 
 #include <limits.h>
 #include <unistd.h>
