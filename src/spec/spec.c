@@ -25,6 +25,20 @@ struct spec_origin *spec_origin(json_t *node)
 	return &entry->origin;
 }
 
+void spec_forget_origins(void)
+{
+	struct entry *entry = entries;
+
+	HASH_CLEAR(hh, entries);
+	while (entry != NULL) {
+		struct entry *next = entry->hh.next;
+
+		json_decref(entry->node);
+		free(entry);
+		entry = next;
+	}
+}
+
 int spec_format_position(struct error *err, int result, struct spec_position at)
 {
 	return at.file != NULL

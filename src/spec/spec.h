@@ -19,8 +19,10 @@ struct spec_origin {
 	bool is_plain;            /* A scalar without quotes. */
 };
 
-/* It lasts as long as the program. All zero for a node that was not read from a file. */
+/* It lasts until it is forgotten. All zero for a node that was not read from a file. */
 struct spec_origin *spec_origin(json_t *node);
+/* For a program that reads files without end, as a fuzzer does. */
+void spec_forget_origins(void);
 /* Puts "FILE:LINE:COLUMN: " in front of the message, and yields result. */
 #define spec_locate(err, result, node) spec_locate_at(err, result, spec_origin(node)->value)
 #define spec_locate_at(err, result, at) error_negative(spec_format_position(err, result, at))

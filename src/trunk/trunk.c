@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #include "base/buffer.h"
@@ -22,12 +21,6 @@ static struct {
 	bool may_gather; /* The descriptors hold what comes in GATHER_US. */
 	trunk_handler *handler;
 } trunk;
-
-noreturn void trunk_fail(const char *reason)
-{
-	dprintf(STDERR_FILENO, "a sandbox's stream has ended: %s\n", reason);
-	exit(1);
-}
 
 static void on_input(struct source *source)
 {
@@ -72,6 +65,7 @@ void trunk_open(int input, int output, size_t max_body, trunk_handler *handler)
 {
 	trunk.input = (struct source){ .fd = input, .ready = on_input };
 	trunk.output = (struct source){ .fd = output, .ready = on_output };
+	trunk.received.size = trunk.unsent.size = 0;
 	trunk.max_body = max_body;
 	trunk.handler = handler;
 	trunk.may_gather = widen(input) && widen(output);

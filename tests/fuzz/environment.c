@@ -170,4 +170,5 @@ void fuzz_one(const char *data, size_t size)
 		check_environment(&paths, &arguments);
 		check_kit(&arguments);
 	}
+	spec_forget_origins();
 }
