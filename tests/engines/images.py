@@ -52,6 +52,8 @@ def git(layer):
 
 def node(layer):
     add_packages(layer, "bash dash coreutils nodejs npm".split())
+    # It may have updated itself since.
+    layer.add(os.path.realpath("/usr/bin/npm").removesuffix("/bin/npm-cli.js"), filter=as_root)
 
 
 def tools(layer):
