@@ -24,7 +24,7 @@ static int on_data(ssh_session ssh, ssh_channel ssh_side, void *data, uint32_t s
 	(void)ssh;
 	(void)ssh_side;
 	if (size > MAX_HELD)
-		connection_abort(channel->connection, "the client sent more than its window");
+		connection_abort(channel->connection, CHANNEL_WINDOW_EXCEEDED);
 	/* libssh would widen the window for bytes that we took, and nothing may follow a CLOSE. */
 	if (channel->close_sent)
 		return 0;

@@ -6,6 +6,8 @@
 #include "sandbox/request.h"
 #include "server/flow.h"
 
+#define CHANNEL_WINDOW_EXCEEDED "the client sent more than its window"
+
 struct channel;
 
 struct channel_kind {

@@ -164,6 +164,9 @@ static bool receive(struct connection *connection)
 		unseen_listen(connection);
 		request = ssh_message_get(connection->ssh);
 		unseen_listen(NULL);
+		/* Newer versions discard such data, say so only here, and carry on. */
+		if (streq(ssh_get_error(connection->ssh), "Window exceeded"))
+			connection_abort(connection, CHANNEL_WINDOW_EXCEEDED);
 		drained = request == NULL;
 		if (!drained)
 			dispatch(connection, request);

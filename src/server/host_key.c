@@ -41,6 +41,15 @@ static void wipe(struct host_key *key)
 	buffer_clear(&key->text);
 }
 
+static int make_key(enum ssh_keytypes_e type, ssh_key *made)
+{
+#if LIBSSH_VERSION_INT >= SSH_VERSION_INT(0, 12, 0)
+	return ssh_pki_generate_key(type, NULL, made);
+#else
+	return ssh_pki_generate(type, 0, made);
+#endif
+}
+
 static int generate(struct host_key *key, const char *path, ssh_key *made, struct error *err)
 {
 	char *text = NULL;
@@ -48,7 +57,7 @@ static int generate(struct host_key *key, const char *path, ssh_key *made, struc
 	wipe(key);
 	ssh_key_free(*made);
 	*made = NULL;
-	if (ssh_pki_generate(key->type, 0, made) != SSH_OK ||
+	if (make_key(key->type, made) != SSH_OK ||
 	    ssh_pki_export_privkey_base64(*made, NULL, NULL, NULL, &text) != SSH_OK)
 		return error_set(err, EIO, "cannot generate a host key");
 	buffer_add_string(&key->text, text);
