@@ -1,9 +1,11 @@
 """What is particular to a connection to sbx. tests/differential has what it shares with sshd."""
 
+import hashlib
 import os
 import re
 import signal
 import socket
+import sys
 import threading
 from pathlib import Path
 
@@ -170,6 +172,24 @@ def test_typing_shortens_the_queue_and_loses_nothing(box):
 
     wait_until(lambda: terminal.send(b"k") and queue_limit() < idle, "a shorter queue")
     wait_until(is_back, "the queue to grow again")
+
+
+LATE_REPORTER = """import asyncio, asyncssh, hashlib, sys
+async def main():
+    async with asyncssh.connect("demo.sbx", config=None, known_hosts=None, client_keys=None,
+                                proxy_command=[sys.argv[1], "ssh", "proxy", "demo.sbx"]) as link:
+        result = await link.run(f"cat {sys.argv[2]}", encoding=None, window=8 << 20)
+        print(hashlib.sha256(result.stdout).hexdigest())
+asyncio.run(main())"""
+
+
+def test_an_ssh_that_reports_progress_late_gets_its_whole_window(box):
+    """AsyncSSH waits for half of its window. Under the name ssh, it is paced as OpenSSH is."""
+    data = os.urandom(12 << 20)
+    (box.project / "data").write_bytes(data)
+    (box.top / "ssh").symlink_to(sys.executable)
+    result = box.run([box.top / "ssh", "-c", LATE_REPORTER, box.program, box.project / "data"])
+    assert result.stdout.strip() == hashlib.sha256(data).hexdigest()
 
 
 def test_other_forwards_are_refused_and_logged(box):

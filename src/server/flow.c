@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/pipe.h"
+#include "base/process.h"
 
 #define DEFAULT_PIPE_SIZE (64 * KIB)
 #define BULK_PIPE_SIZE MIB
@@ -51,6 +52,7 @@ void flow_end(struct flow *flow)
 	pipe_give_back(&flow->budget_taken);
 	flow->ended = true;
 	watch_close(&flow->watch);
+	timer_close(&flow->patience);
 	close_fd(&flow->fd);
 	drop_backlog(flow);
 }
@@ -76,8 +78,7 @@ static size_t write_some(struct flow *flow, const void *data, size_t size)
 
 size_t inflow_offer(struct flow *flow, const void *data, size_t size)
 {
-	/* More is likely to follow a full packet, and one large write wakes the reader only once.
-	 */
+	/* More is likely to follow a full packet, and one large write wakes the reader once. */
 	bool gathering = size >= FULL_PACKET_SIZE && size < GATHER_SIZE;
 	size_t taken = gathering || flow->backlog.size > 0 ? 0 : write_some(flow, data, size);
 
@@ -128,11 +129,47 @@ static size_t send_some(ssh_channel channel, bool is_stderr, const char *data, s
 	return sent > 0 ? (size_t)sent : 0;
 }
 
-static size_t room_for_client(const struct flow *flow, ssh_channel channel)
+/* Over a network, the whole window is needed to fill the way. */
+static bool is_local_openssh(const struct admission *admission)
 {
-	if (flow->backlog.size > 0 || connection_is_congested(flow->connection))
+	cleanup_free char *client =
+		admission->over_tcp ? NULL : process_name((pid_t)admission->client_pid);
+
+	return client != NULL && streq(client, "ssh");
+}
+
+static void on_patience_ended(void *context)
+{
+	struct flow *flow = context;
+
+	timer_close(&flow->patience);
+	connection_pump(flow->connection);
+}
+
+static bool must_pause(struct flow *flow, uint32_t window)
+{
+	struct connection *connection = flow->connection;
+	uv_loop_t *loop = &connection->worker->loop;
+	size_t allowance = connection->typing_until != 0 ? PACE_TYPING_ALLOWANCE : PACE_ALLOWANCE;
+
+	if (flow->is_unpaced || pace_allows(&flow->pace, window, allowance, uv_now(loop)))
+		return false;
+	if (flow->patience != NULL)
+		return true;
+	flow->is_unpaced = !is_local_openssh(&connection->admission);
+	if (!flow->is_unpaced)
+		flow->patience = timer_new(loop, PACE_PATIENCE_MS, on_patience_ended, flow);
+	return !flow->is_unpaced;
+}
+
+static size_t room_for_client(struct flow *flow, ssh_channel channel)
+{
+	uint32_t window = ssh_channel_window_size(channel);
+
+	if (flow->backlog.size > 0 || connection_is_congested(flow->connection) || window == 0 ||
+	    must_pause(flow, window))
 		return 0;
-	return size_min(ssh_channel_window_size(channel), connection_chunk_size(flow->connection));
+	return size_min(window, connection_chunk_size(flow->connection));
 }
 
 static void read_once(struct flow *flow, ssh_channel channel, bool is_stderr, bool drain,
@@ -172,8 +209,8 @@ void outflow_advance(struct flow *flow, ssh_channel channel, bool is_stderr, boo
 	}
 	if (flow->watch == NULL)
 		return;
-	room = room_for_client(flow, channel);
-	if (room > 0 && (flow->ready || drain))
+	room = flow->ready || drain ? room_for_client(flow, channel) : 0;
+	if (room > 0)
 		read_once(flow, channel, is_stderr, drain, room);
 	/* A descriptor stays watched until it signals, so a full socket costs idle channels
 	 * nothing. */

@@ -3,12 +3,13 @@
  *
  * Neither direction reads more than its other side takes. An inflow that cannot write leaves bytes
  * in libssh, which then stops widening the client's window. An outflow reads only as much as the
- * client's window allows, and nothing while the socket is behind.
+ * client's window and its pace allow, and nothing while the socket is behind.
  */
 #pragma once
 
 #include "base/buffer.h"
 #include "server/connection.h"
+#include "server/pace.h"
 
 /* What both directions have. Before flow_attach() there is no descriptor yet. */
 struct flow {
@@ -22,6 +23,11 @@ struct flow {
 	size_t held; /* Inflow only: bytes left in libssh. */
 	bool tried_growing;
 	size_t budget_taken;
+
+	/* Outflow only. */
+	bool is_unpaced;
+	struct pace pace;
+	struct timer *patience;
 };
 
 void flow_init(struct flow *flow, struct connection *connection);

@@ -1,6 +1,7 @@
 #include "server/caller.h"
 #include "server/escape.h"
 #include "server/mux.h"
+#include "server/pace.h"
 #include "server/socks.h"
 #include "unit.h"
 
@@ -29,6 +30,30 @@ TEST(a_session_is_read_only_when_whole)
 	assert_string_equal(request.command, "ls");
 	assert_int_equal(request.env.count, 1);
 	assert_string_equal(request.env.items[0], "TZ=UTC");
+}
+
+TEST(a_pace_follows_reports_and_yields_to_silence)
+{
+	static const struct {
+		uint32_t window;
+		uint64_t now;
+		bool allows;
+	} rows[] = {
+		{ 1000, 0, true },
+		{ 700, 0, false },
+		{ 700, PACE_PATIENCE_MS - 1, false },
+		{ 800, PACE_PATIENCE_MS, true },
+		{ 700, PACE_PATIENCE_MS, false },
+		{ 700, 2UL * PACE_PATIENCE_MS, true },
+		{ 400, 2UL * PACE_PATIENCE_MS, false },
+		{ 400, 3UL * PACE_PATIENCE_MS, true },
+		{ 1, 3UL * PACE_PATIENCE_MS, true },
+	};
+	struct pace pace = { 0 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(rows); i++)
+		assert_int_equal(pace_allows(&pace, rows[i].window, 300, rows[i].now),
+				 rows[i].allows);
 }
 
 TEST(malformed_packets)
@@ -139,6 +164,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_session_is_read_only_when_whole),
 		cmocka_unit_test(malformed_packets),
+		cmocka_unit_test(a_pace_follows_reports_and_yields_to_silence),
 		cmocka_unit_test(socks_destinations),
 		cmocka_unit_test(escapes_across_reads),
 		cmocka_unit_test(options_that_ssh_would_ignore),
