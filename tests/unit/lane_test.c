@@ -35,8 +35,7 @@ TEST(a_session_is_read_only_when_whole)
 TEST(a_pace_follows_reports_and_yields_to_silence)
 {
 	static const struct {
-		uint32_t window;
-		uint64_t now;
+		uint32_t window, now;
 		bool allows;
 	} rows[] = {
 		{ 1000, 0, true },
@@ -44,10 +43,10 @@ TEST(a_pace_follows_reports_and_yields_to_silence)
 		{ 700, PACE_PATIENCE_MS - 1, false },
 		{ 800, PACE_PATIENCE_MS, true },
 		{ 700, PACE_PATIENCE_MS, false },
-		{ 700, 2UL * PACE_PATIENCE_MS, true },
-		{ 400, 2UL * PACE_PATIENCE_MS, false },
-		{ 400, 3UL * PACE_PATIENCE_MS, true },
-		{ 1, 3UL * PACE_PATIENCE_MS, true },
+		{ 700, 2 * PACE_PATIENCE_MS, true },
+		{ 400, 2 * PACE_PATIENCE_MS, false },
+		{ 400, 3 * PACE_PATIENCE_MS, true },
+		{ 1, 3 * PACE_PATIENCE_MS, true },
 	};
 	struct pace pace = { 0 };
 
