@@ -184,4 +184,8 @@ def test_forwarded_connections_of_one_ssh(site, lane):
 
 
 def test_many_in_a_row(site):
-    print(f"\n{IN_A_ROW} connections in a row:", site.finish(site.start_clients("row", IN_A_ROW)))
+    counts = collections.Counter()
+    for tenth in range(1, 11):
+        counts.update(site.finish(site.start_clients("row", IN_A_ROW // 10)))
+        print(f"\n{IN_A_ROW // 10 * tenth} in a row: {dict(counts)}", end="", flush=True)
+    print()
