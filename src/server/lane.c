@@ -70,8 +70,8 @@ static void free_lane(struct lane *lane, const char *how)
 	job_free(&lane->job);
 	free(lane->refusal);
 	DL_DELETE(worker->lanes, lane);
+	worker_admission_ended(worker, &lane->admission);
 	free(lane);
-	worker_connection_ended(worker);
 }
 
 /*

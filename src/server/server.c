@@ -222,11 +222,6 @@ void worker_admission_ended(struct worker *worker, const struct admission *admis
 	pthread_mutex_unlock(&mutex);
 }
 
-void worker_connection_ended(struct worker *worker)
-{
-	worker_admission_ended(worker, &(struct admission){ .by_lane = true });
-}
-
 /* By itself, malloc gives back only the end of a heap. */
 static void trim(void *context)
 {

@@ -40,8 +40,6 @@ int worker_admit(const struct admission *admission, const struct event_source *e
 		 struct error *err);
 /* Each admission ends with one call of this. */
 void worker_admission_ended(struct worker *worker, const struct admission *admission);
-/* The same, for a lane. */
-void worker_connection_ended(struct worker *worker);
 /* Reads the settings as they are now. */
 void worker_settings(struct settings *settings);
 /* Whether a connection with that many channels may have another. Records a refusal if not. */
