@@ -46,6 +46,7 @@ AS_IF([test "x$enable_sanitizers" = xthread], [
 	CHECKS="-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2"
 	STATIC_CHECKS=$CHECKS
 ])
+AM_CONDITIONAL([THREAD_SANITIZER], [test "x$enable_sanitizers" = xthread])
 AC_SUBST([CHECKS])
 AC_SUBST([STATIC_CHECKS])
 

@@ -172,6 +172,8 @@ static int relay_streams(struct attachment *attachment, struct streams *streams,
 	    relay_start(&attachment->output, err) < 0 ||
 	    (!attachment->pty && relay_start(&attachment->error, err) < 0))
 		return -EAGAIN;
+	if (pass_input)
+		pthread_detach(input.thread);
 	status = await_exit(attachment, err);
 	timerfd_settime(exited, 0, &grace, NULL);
 	/* A background job may hold the output open, and Ctrl-C must still end the wait. */
