@@ -180,6 +180,18 @@ def test_absurd_packet_sizes(daemon, packet_size):
         pass
 
 
+def test_a_packet_size_that_leaves_no_room_costs_nothing(daemon):
+    """libssh 0.10 keeps 10 bytes of it. Later versions use them."""
+    transport = daemon.transport()
+    transport._sanitize_packet_size = lambda size: 10
+    channel = transport.open_session()
+    channel.exec_command("read; echo ok")
+    channel.shutdown_write()
+    assert channel.recv(1) == b"o" or "leaves no room" in daemon.sbx("events").stdout
+    peak = Path(f"/proc/{daemon.daemon_pid()}/status").read_text().partition("VmHWM:")[2]
+    assert int(peak.split()[0]) < 200 << 10
+
+
 def test_clients_that_vanish(daemon):
     for arguments in [["yes"], ["-tt", "yes"], ["-tt", "echo y; exec sleep 987"], ["echo y; cat"]]:
         client = daemon.start(daemon.client("ssh", "demo.sbx", *arguments))

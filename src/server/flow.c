@@ -5,6 +5,7 @@
 
 #include "base/pipe.h"
 #include "base/process.h"
+#include "server/unseen.h"
 
 #define DEFAULT_PIPE_SIZE (64 * KIB)
 #define BULK_PIPE_SIZE MIB
@@ -119,13 +120,17 @@ void inflow_advance(struct flow *flow, ssh_channel channel, bool client_eof)
 }
 
 /* libssh takes nothing during a rekey, even with the window open. */
-static size_t send_some(ssh_channel channel, bool is_stderr, const char *data, size_t size)
+static size_t send_some(struct flow *flow, ssh_channel channel, bool is_stderr, const char *data,
+			size_t size)
 {
 	uint32_t length = (uint32_t)size_min(size, ssh_channel_window_size(channel));
+	channel_writer *writer = is_stderr ? ssh_channel_write_stderr : ssh_channel_write;
 	int sent = length == 0 ? 0
-		   : is_stderr ? ssh_channel_write_stderr(channel, data, length)
-			       : ssh_channel_write(channel, data, length);
+		   : flow->has_sent
+			   ? writer(channel, data, length)
+			   : unseen_first_write(flow->connection, writer, channel, data, length);
 
+	flow->has_sent |= sent > 0;
 	return sent > 0 ? (size_t)sent : 0;
 }
 
@@ -192,7 +197,7 @@ static void read_once(struct flow *flow, ssh_channel channel, bool is_stderr, bo
 	}
 	if ((size_t)got >= DEFAULT_PIPE_SIZE / 2)
 		grow_pipe(flow);
-	sent = send_some(channel, is_stderr, chunk, (size_t)got);
+	sent = send_some(flow, channel, is_stderr, chunk, (size_t)got);
 	buffer_add(&flow->backlog, chunk + sent, (size_t)got - sent);
 }
 
@@ -202,7 +207,7 @@ void outflow_advance(struct flow *flow, ssh_channel channel, bool is_stderr, boo
 
 	if (flow->backlog.size > 0) {
 		flow->backlog_sent +=
-			send_some(channel, is_stderr, flow->backlog.data + flow->backlog_sent,
+			send_some(flow, channel, is_stderr, flow->backlog.data + flow->backlog_sent,
 				  flow->backlog.size - flow->backlog_sent);
 		if (flow->backlog_sent == flow->backlog.size)
 			drop_backlog(flow);
