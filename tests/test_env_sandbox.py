@@ -291,6 +291,10 @@ def test_an_interrupted_create_can_be_run_again_or_removed(fresh, verb):
     child.send_signal(signal.SIGKILL)
     child.wait()
     (fresh.project / "go").touch()
+    assert names(fresh) + list(secrets(fresh)) == []
+    # A little later, the sandbox is whole, but not yet on record as the environment's.
+    fresh.sbx("env", "create", "-f")
+    (fresh.state / "sandboxes/demo/environment.json").unlink()
     fresh.fails("env", "exec", "true", status=125)
     assert "- sandbox: " in ask(fresh, verb)[0]
     if verb == "create":

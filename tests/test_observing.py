@@ -65,14 +65,13 @@ def failures(box):
     return failed
 
 
-def test_the_sweep_removes_what_an_interrupted_diagnose_left(box):
+def test_the_next_command_removes_what_an_interrupted_diagnose_left(box):
     sftp = box.root / "interrupting/sftp"
     sftp.parent.mkdir()
     sftp.write_text("#!/bin/sh\nkill $PPID\n")
     sftp.chmod(0o755)
     box.sbx("diagnose", env={"PATH": f"{sftp.parent}:{box.env['PATH']}"}, check=False)
-    assert "diagnose-" in box.sbx("ls", "-q").stdout
-    box.sbx("daemon", "sweep")
+    assert "Removed 'diagnose-" in box.sbx("ls").stderr
     assert box.sbx("ls", "-q").stdout == "demo\n"
 
 

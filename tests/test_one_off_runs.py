@@ -112,8 +112,10 @@ def test_the_daemon_sweeps_what_a_crash_left_and_nothing_else(repo):
         read_until(child.stdout, b"ready\n")
     os.killpg(crashing.pid, signal.SIGKILL)
     crashing.wait()
-    (repo.state / "scratch/half-made").mkdir()
-    assert len(leftovers(repo)) == 7
+    # Without its note, no command knows of the crash.
+    for note in repo.state.glob("pending/*"):
+        note.unlink()
+    assert len(leftovers(repo)) == 6
     repo.sbx("daemon", "restart")
     wait_until(lambda: len(leftovers(repo)) == 4, "the sweep")
     assert "kept" in leftovers(repo) and living.poll() is None

@@ -4,6 +4,13 @@
 
 #include "base/text.h"
 
+static void (*on_no_descriptors)(const struct error *err);
+
+void error_on_no_descriptors(void (*end)(const struct error *err))
+{
+	on_no_descriptors = end;
+}
+
 int error_format(struct error *err, int code, const char *format, ...)
 {
 	va_list values;
@@ -24,7 +31,13 @@ int error_format_errno(struct error *err, const char *format, ...)
 	va_start(values, format);
 	action = xvprintf(format, values);
 	va_end(values);
-	return error_format(err, code, "%s: %s", action, strerror(code));
+	error_format(err, code, "%s: %s", action, strerror(code));
+	if (code == EMFILE || code == ENFILE) {
+		error_format_remedy(err, 0, "close some programs, or raise the limit: ulimit -n");
+		if (on_no_descriptors != NULL)
+			on_no_descriptors(err);
+	}
+	return -code;
 }
 
 int error_format_prefix(struct error *err, int result, const char *format, ...)

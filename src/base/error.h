@@ -23,6 +23,12 @@ struct error {
 /* Writes "LABEL: message" and the remedy to stderr, with control characters escaped. */
 void error_print(const char *label, const struct error *err);
 
+/*
+ * With no descriptor left, whatever is looked for seems absent, and a program would act on that.
+ * So error_errno() then calls this, if it is set, to end the program. The next command recovers.
+ */
+void error_on_no_descriptors(void (*end)(const struct error *err));
+
 int error_format(struct error *err, int code, const char *format, ...) PRINTF_LIKE(3, 4);
 int error_format_errno(struct error *err, const char *format, ...) PRINTF_LIKE(2, 3);
 int error_format_prefix(struct error *err, int result, const char *format, ...) PRINTF_LIKE(3, 4);

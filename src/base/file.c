@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/path.h"
+#include "base/pending.h"
 
 int file_read(const char *path, size_t limit, struct buffer *contents, struct error *err)
 {
@@ -64,6 +65,7 @@ int file_replace(const char *path, const void *data, size_t size, struct error *
 	cleanup_free char *target = NULL;
 	cleanup_free char *parent = NULL;
 	cleanup_free char *draft = NULL;
+	cleanup_pending struct pending note = { 0 };
 	cleanup_close int fd = -1;
 	cleanup_close int dir = -1;
 
@@ -71,9 +73,10 @@ int file_replace(const char *path, const void *data, size_t size, struct error *
 		return 0;
 	target = path_resolve(path);
 	parent = path_parent(target);
-	draft = xprintf("%s/.sbx-XXXXXX", parent);
-	fd = mkostemp(draft, O_CLOEXEC);
-	if (fd < 0)
+	draft = xprintf("%s/.sbx-%08x%08x", parent, arc4random(), arc4random());
+	pending_add_draft(&note, draft);
+	if ((dir = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0 ||
+	    (fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600)) < 0)
 		return error_errno(err, "cannot write %s", path);
 	if (copy_owner_and_mode(target, fd) < 0 || fd_write_all(fd, data, size) < 0 ||
 	    fsync(fd) < 0 || rename(draft, target) < 0) {
@@ -82,10 +85,7 @@ int file_replace(const char *path, const void *data, size_t size, struct error *
 		unlink(draft);
 		return result;
 	}
-	dir = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	if (dir < 0 || fsync(dir) < 0)
-		return error_errno(err, "cannot save %s", path);
-	return 0;
+	return fsync(dir) < 0 ? error_errno(err, "cannot save %s", path) : 0;
 }
 
 int file_write(const char *path, const char *text, struct error *err)

@@ -7,6 +7,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/error.h"
+
 static void interrupt_wait(int signal_number)
 {
 	(void)signal_number;
@@ -102,7 +104,8 @@ static size_t list_range(int fd, int64_t start, int64_t end,
 		if (fcntl(fd, F_OFD_GETLK, &found) < 0 || found.l_type != F_RDLCK)
 			break;
 		count += list_range(fd, start, found.l_start, visit, context) + 1;
-		visit(found.l_start, context);
+		if (visit != NULL)
+			visit(found.l_start, context);
 		start = found.l_start + 1;
 	}
 	return count;
@@ -111,6 +114,10 @@ static size_t list_range(int fd, int64_t start, int64_t end,
 size_t lease_list(const char *path, void (*visit)(int64_t label, void *context), void *context)
 {
 	cleanup_close int fd = open(path, O_RDONLY | O_CLOEXEC);
+	struct error unless_fatal;
 
-	return fd < 0 ? 0 : list_range(fd, 0, LEASE_MAX_LABEL + 1, visit, context);
+	if (fd >= 0)
+		return list_range(fd, 0, LEASE_MAX_LABEL + 1, visit, context);
+	error_errno(&unless_fatal, "cannot read %s", path);
+	return 0;
 }

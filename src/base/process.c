@@ -187,7 +187,10 @@ char *process_identity(pid_t pid)
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	cleanup_close int fd = process_open_status(pid);
 	struct process_status status;
+	struct error unless_fatal;
 
+	if (fd < 0)
+		error_errno(&unless_fatal, "cannot look at process %d", pid);
 	pthread_once(&once, read_boot_id);
 	if (!process_read_status(fd, &status) || boot_id == NULL ||
 	    strchr("ZX", status.state) != NULL)
@@ -219,6 +222,13 @@ size_t process_namespace_depth(pid_t pid)
 	while (line != NULL && *++line != '\n' && *line != '\0')
 		depth += *line == '\t';
 	return depth;
+}
+
+int process_open(pid_t pid, struct error *err)
+{
+	int pidfd = pidfd_open(pid, 0);
+
+	return pidfd < 0 ? error_errno(err, "cannot reach process %d", pid) : pidfd;
 }
 
 int process_end(int pidfd, int grace_ms, struct error *err)

@@ -33,6 +33,8 @@ int process_wait(pid_t pid);
 int process_exit_code(int wait_status);
 /* Gives the calling process default signal handling, with nothing blocked. */
 void process_reset_signals(void);
+/* Returns a pidfd. ESRCH if the process is gone. */
+int process_open(pid_t pid, struct error *err);
 /* Fails with EINTR if a signal to end us is being held back. */
 int process_check_interrupt(struct error *err);
 /* Opens /dev/null on whichever of descriptors 0 to 2 is closed, so no file lands there. */

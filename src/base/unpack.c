@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/pack.h"
+#include "base/pending.h"
 
 #define READ_SIZE (256 * KIB)
 #define KEPT_MODE (ACCESSPERMS | S_ISVTX)
@@ -15,6 +16,7 @@ struct unpacker {
 	int top; /* The top directory, where hard links start. */
 	char *buffered;
 	size_t start, end;
+	struct pending drafts;
 };
 
 struct entry {
@@ -128,6 +130,16 @@ static bool is_special(const struct entry *entry)
 	       !S_ISREG(status.st_mode) && !S_ISLNK(status.st_mode) && !S_ISDIR(status.st_mode);
 }
 
+static void note_draft(struct unpacker *unpacker, int parent, const char *name)
+{
+	cleanup_free char *link = xprintf("/proc/self/fd/%d", parent);
+	cleanup_free char *path = NULL;
+	char dir[PATH_MAX] = "";
+
+	if (readlink(link, dir, sizeof(dir) - 1) > 0)
+		pending_add_draft(&unpacker->drafts, path = xprintf("%s/%s", dir, name));
+}
+
 static int unpack_leaf(struct unpacker *unpacker, const struct entry *entry, struct error *err)
 {
 	char target[PATH_MAX] = "", draft[32];
@@ -147,7 +159,7 @@ static int unpack_leaf(struct unpacker *unpacker, const struct entry *entry, str
 				"cannot replace %s, which is not a file, link or directory",
 				entry->name);
 		snprintf(draft, sizeof(draft), ".sbx-%08x", arc4random());
-		made = draft;
+		note_draft(unpacker, entry->parent, made = draft);
 	}
 	result = fd >= 0 ? write_contents(unpacker, entry, fd, err) : 0;
 	if (result == 0 && made == draft &&
@@ -216,6 +228,8 @@ int unpack(int stream, int parent, const char *name, struct error *err)
 {
 	cleanup_free char *buffered = xrealloc(NULL, READ_SIZE);
 	struct unpacker unpacker = { .stream = stream, .top = -1, .buffered = buffered };
+	int result = unpack_entry(&unpacker, parent, name, 0, err);
 
-	return unpack_entry(&unpacker, parent, name, 0, err);
+	pending_end(&unpacker.drafts);
+	return result;
 }

@@ -218,12 +218,12 @@ static int check_namespaces(struct diagnosis *diagnosis, struct error *err)
 {
 	cleanup_sandbox struct sandbox probe = { .name = xprintf("diagnose-%08x", arc4random()),
 						 .agent = xstrdup("shell"),
-						 .workdir = xstrdup(SANDBOX_OWN_WORKDIR),
-						 .temporary = true,
-						 .runner = process_identity(getpid()) };
+						 .workdir = xstrdup(SANDBOX_OWN_WORKDIR) };
 	struct error ignored;
-	int result = sandbox_create(&probe, err);
+	int result = manage_begin(&diagnosis->note, err);
 
+	if (result == 0)
+		result = sandbox_create(&probe, &diagnosis->note, err);
 	if (result == 0 && (result = manage_start(probe.name, err)) < 0)
 		manage_remove(probe.name, true, &ignored);
 	if (result == 0)
@@ -292,6 +292,7 @@ void diagnosis_end(struct diagnosis *diagnosis)
 
 	if (diagnosis->probe != NULL && manage_remove(diagnosis->probe, true, &err) < 0)
 		error_print("warning", &err);
+	pending_end(&diagnosis->note);
 	free(diagnosis->probe);
 	free(diagnosis->config);
 }

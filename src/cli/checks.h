@@ -2,11 +2,13 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/pending.h"
 
 /* What checks leave for later ones. */
 struct diagnosis {
-	char *config; /* A user's ssh config that is in order. */
-	char *probe;  /* A throw-away sandbox that runs. */
+	char *config;        /* A user's ssh config that is in order. */
+	struct pending note; /* Which the probe lasts no longer than. */
+	char *probe;         /* A throw-away sandbox that runs. */
 };
 
 struct check {

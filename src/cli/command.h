@@ -61,6 +61,7 @@ struct command {
 	int min_operands, max_operands;
 	bool operands_end_flags; /* What follows the first operand belongs to another program. */
 	bool takes_sandbox;      /* Its operands name sandboxes, for completion. */
+	bool skips_recovery;     /* Another program waits for it, and it changes nothing. */
 	int failure_status;      /* 1 unless set. */
 	/* Returns an exit status, or a negative errno with `err` filled in. */
 	int (*run)(const struct args *args, struct error *err);

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "cli/output.h"
 #include "config/dirs.h"
 
 #define GIT_TIMEOUT_MS 5000
@@ -56,7 +57,13 @@ void git_identity_read(bool signing, struct strlist *config)
 	const char *format, *key_setting;
 	struct error ignored;
 
-	process_capture(argv, GIT_TIMEOUT_MS, &listing, &errors, &ignored);
+	if (process_capture(argv, GIT_TIMEOUT_MS, &listing, &errors, &ignored) > 1) {
+		cleanup_free char *said =
+			xstrndup(buffer_string(&errors), strcspn(buffer_string(&errors), "\n"));
+
+		output_note("warning: the sandbox gets no git identity, since git failed: %s",
+			    said);
+	}
 	copy_setting(&listing, "user.name", config);
 	copy_setting(&listing, "user.email", config);
 	format = value_of(&listing, "gpg.format");

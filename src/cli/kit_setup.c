@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include "base/document.h"
-#include "base/process.h"
 #include "base/text.h"
 #include "cli/attach.h"
 #include "cli/cp.h"
@@ -36,13 +35,12 @@ static int install_into(const struct kit *agent, char *root, struct error *err)
 								     kit_name(agent), arc4random()),
 						     .agent = xstrdup("shell"),
 						     .workdir = xstrdup(SANDBOX_OWN_WORKDIR),
-						     .temporary = true,
-						     .runner = process_identity(getpid()) };
+						     .temporary = true };
 	cleanup_free char *installed = xprintf("%s:" SANDBOX_AGENT_DIR, installer.name);
-	struct error ignored;
-	int result = sandbox_create(&installer, err);
+	cleanup_pending struct pending note = { 0 };
+	int result = manage_begin(&note, err);
 
-	if (result < 0)
+	if (result < 0 || (result = sandbox_create(&installer, &note, err)) < 0)
 		return result;
 	output_note("Installing %s, once for all sandboxes", kit_name(agent));
 	result = run_script(installer.name, "installing the agent",
@@ -53,7 +51,7 @@ static int install_into(const struct kit *agent, char *root, struct error *err)
 			     "their registry");
 	else
 		result = cp_copy(installed, root, err);
-	manage_remove(installer.name, true, &ignored);
+	manage_remove_unfinished(installer.name, &note);
 	return result < 0 ? result : owner_give(root, err);
 }
 

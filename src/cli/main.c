@@ -1,12 +1,23 @@
 /* sbx: the command line, and the ProxyCommand. It links little, since ssh waits for it to load. */
 #include <signal.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "base/buffer.h"
 #include "base/process.h"
 #include "base/progress.h"
 #include "cli/help.h"
+#include "cli/recover.h"
 #include "config/dirs.h"
+
+static int failure_status = 1;
+
+static void give_up(const struct error *err)
+{
+	fflush(stdout);
+	error_print("error", err);
+	_exit(failure_status);
+}
 
 static int run(const struct command *command, int argc, char **argv, bool wants_help,
 	       struct error *err)
@@ -20,6 +31,8 @@ static int run(const struct command *command, int argc, char **argv, bool wants_
 	} else if (result == 0) {
 		result = dirs_init(args_value(&args, "config-dir"), args_value(&args, "state-dir"),
 				   err);
+		if (result == 0 && !command->skips_recovery)
+			recover();
 		if (result == 0)
 			result = command->run(&args, err);
 	}
@@ -51,6 +64,9 @@ int main(int argc, char **argv)
 	argc -= wants_help;
 	argv += wants_help;
 	command = command_take(&argc, argv, &group);
+	if (command != NULL && command->failure_status != 0)
+		failure_status = command->failure_status;
+	error_on_no_descriptors(give_up);
 	result = command != NULL ? run(command, argc, argv, wants_help, &err)
 				 : run_group(buffer_string(&group), argc, argv, &err);
 	if ((fflush(stdout) != 0 || ferror(stdout)) && result >= 0)
@@ -58,5 +74,5 @@ int main(int argc, char **argv)
 	if (result >= 0)
 		return result;
 	error_print("error", &err);
-	return command != NULL && command->failure_status != 0 ? command->failure_status : 1;
+	return failure_status;
 }

@@ -8,6 +8,7 @@
 #include "cli/output.h"
 #include "cli/pod_clone.h"
 #include "cli/work.h"
+#include "config/dirs.h"
 #include "config/host_env.h"
 #include "config/ssh_setup.h"
 #include "control/client.h"
@@ -31,6 +32,13 @@ int manage_check_scope(const struct args *args, struct error *err)
 					 : 0;
 }
 
+int manage_begin(struct pending *note, struct error *err)
+{
+	int result = dirs_prepare_state(err);
+
+	return result < 0 ? result : pending_begin(note, PENDING_SWEEP, err);
+}
+
 int manage_start(const char *name, struct error *err)
 {
 	cleanup_wire struct wire init = WIRE_CLOSED;
@@ -41,7 +49,7 @@ int manage_start(const char *name, struct error *err)
 
 /* A record that does not load is removed all the same, but any private workspace stays. */
 static int remove_files(const char *name, bool disconnect, bool force, bool pod_is_saved,
-			bool *may_free_template, struct error *err)
+			struct pending *note, bool *may_free_template, struct error *err)
 {
 	cleanup_close int lock = sandbox_lock_stopped(name, "remove", disconnect, err);
 	cleanup_sandbox struct sandbox sandbox = { 0 };
@@ -58,12 +66,15 @@ static int remove_files(const char *name, bool disconnect, bool force, bool pod_
 	work_show_reports(name);
 	if ((result = sandbox_leave_engine(name, err)) < 0)
 		return result;
-	if (pod_is_saved)
+	sandbox_doom(name, note);
+	if (pod_is_saved || has_copy)
 		work_remove_remote(&sandbox);
 	else
 		pod_clone_forget(&sandbox);
 	result = must_stay ? 0 : private_discard(sandbox.copy_dir, err);
-	return result < 0 ? result : scratch_discard(dir, err);
+	if (result < 0 || (result = scratch_discard(dir, err)) < 0)
+		pending_leave(note);
+	return result;
 }
 
 /* Otherwise the next sweep would try again, and --force could never remove it. */
@@ -99,11 +110,16 @@ static int save_pod(const char *name, bool disconnect, bool force, struct error 
 static int remove_sandbox(const char *name, bool disconnect, bool force, bool pod_is_saved,
 			  struct error *err)
 {
+	cleanup_pending struct pending note = { 0 };
+	cleanup_close int lock = -1;
 	bool may_free_template = false;
-	int result = remove_files(name, disconnect, force, pod_is_saved, &may_free_template, err);
-	cleanup_close int lock = result == 0 && may_free_template ? template_lock(err) : -1;
+	int result;
 
-	if (lock >= 0)
+	/* Removing goes on without a note, since it is the cure for a full disk. */
+	manage_begin(&note, err);
+	result =
+		remove_files(name, disconnect, force, pod_is_saved, &note, &may_free_template, err);
+	if (result == 0 && may_free_template && (lock = template_lock(err)) >= 0)
 		template_collect();
 	manage_refresh_ssh();
 	return result;
@@ -116,9 +132,19 @@ int manage_remove(const char *name, bool force, struct error *err)
 	return saved < 0 ? saved : remove_sandbox(name, force, force, saved, err);
 }
 
-int manage_remove_unfinished(const char *name, struct error *err)
+void manage_remove_unfinished(const char *name, struct pending *note)
 {
-	return remove_sandbox(name, true, true, false, err);
+	struct error ignored;
+
+	if (remove_sandbox(name, true, true, false, &ignored) < 0)
+		pending_leave(note);
+}
+
+int manage_remove_abandoned(const char *name, bool force, struct error *err)
+{
+	(void)force;
+	return sandbox_is_remnant(name) ? remove_sandbox(name, true, true, false, err)
+					: manage_remove(name, true, err);
 }
 
 int manage_remove_idle(const char *name, bool force, struct error *err)

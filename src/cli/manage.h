@@ -1,6 +1,7 @@
 /* Steps that several commands take with a sandbox. */
 #pragma once
 
+#include "base/pending.h"
 #include "cli/command.h"
 #include "sandbox/record.h"
 
@@ -11,6 +12,8 @@
 
 /* Checks --sandbox, if it was given, and notes how the host reaches the network. */
 int manage_check_scope(const struct args *args, struct error *err);
+/* Until the note ends, a crash has the next command sweep up sandboxes and templates. */
+int manage_begin(struct pending *note, struct error *err);
 int manage_start(const char *name, struct error *err);
 /* Fails unless the sandbox exists, is idle, and has no work to lose, which it lists. */
 int manage_check_removal(const char *name, struct error *err);
@@ -18,8 +21,10 @@ int manage_check_removal(const char *name, struct error *err);
 int manage_remove(const char *name, bool force, struct error *err);
 /* The same, but even `force` ends no connection. */
 int manage_remove_idle(const char *name, bool force, struct error *err);
-/* For one whose creation failed. A pod is not asked for its work. */
-int manage_remove_unfinished(const char *name, struct error *err);
+/* For one whose creation failed. A pod is not asked for its work. What fails is left in `note`. */
+void manage_remove_unfinished(const char *name, struct pending *note);
+/* For one that sandboxes_abandoned() names. `force` is ignored. */
+int manage_remove_abandoned(const char *name, bool force, struct error *err);
 /* Fails unless the name is valid and the sandbox exists, even if its record is damaged. */
 int manage_check_exists(const char *name, struct error *err);
 /* The sandbox's host name under `sbx setup ssh`, allocated, or NULL before that. */

@@ -1,15 +1,62 @@
 #include "policy/mount.h"
 
+#include <limits.h>
+#include <mntent.h>
 #include <stdio.h>
 
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/manage.h"
 #include "cli/recipe.h"
+#include "cli/recover.h"
 #include "config/invocation.h"
 #include "engine/container.h"
 #include "sandbox/lifecycle.h"
 #include "workspace/private.h"
+
+/* The texts of a note. */
+enum {
+	NOTED_NAME,
+	NOTED_INIT,
+	NOTED_OTHERS, /* How many mounts the target has without this one. */
+	NOTED_SOURCE,
+	NOTED_TARGET,
+	NOTED_HOW,
+	NOTED_COUNT,
+};
+
+static long count_mounts(pid_t init, const char *target)
+{
+	cleanup_free char *path = xprintf("/proc/%d/mounts", init);
+	FILE *table = setmntent(path, "re");
+	char strings[4 * PATH_MAX];
+	struct error unless_fatal;
+	struct mntent mount;
+	long count = 0;
+
+	if (table == NULL)
+		return error_errno(&unless_fatal, "cannot read %s", path);
+	while (getmntent_r(table, &mount, strings, sizeof(strings)) != NULL)
+		count += streq(mount.mnt_dir, target);
+	endmntent(table);
+	return count;
+}
+
+/* A running sandbox and its record change one after the other. */
+static int note_change(struct pending *note, const char *name, const struct workspace *mount,
+		       bool is_mounted, struct error *err)
+{
+	pid_t init = sandbox_init_pid(name);
+	cleanup_free char *pid = xprintf("%d", init);
+	cleanup_free char *others =
+		init != 0 ? xprintf("%ld", count_mounts(init, mount->target) - is_mounted) : NULL;
+	int result = init != 0 ? pending_begin(note, PENDING_MOUNT, err) : 0;
+
+	return result < 0 || init == 0
+		       ? result
+		       : pending_add(note, err, name, pid, others, mount->source, mount->target,
+				     mount->read_only ? "ro" : "rw", NULL);
+}
 
 /* `source` is NULL to unmount. A stopped sandbox needs only its record changed. */
 static int change_running(const struct sandbox *sandbox, const char *how, const char *source,
@@ -45,8 +92,8 @@ static void report(const char *done, const char *target)
 
 static int mount_one(struct sandbox *sandbox, const char *spec, struct error *err)
 {
+	cleanup_pending struct pending note = { 0 };
 	const struct workspace *added;
-	struct error ignored;
 	int result = recipe_add_mount(sandbox, spec, err);
 
 	if (result < 0)
@@ -62,14 +109,62 @@ static int mount_one(struct sandbox *sandbox, const char *spec, struct error *er
 						      "that would cover the mount at %s",
 						      other->target),
 					    "first run: sbx stop %s", sandbox->name);
-	if ((result = change_running(sandbox, added->read_only ? "ro" : "rw", added->source,
-				     added->target, err)) < 0)
+	if ((result = note_change(&note, sandbox->name, added, false, err)) < 0)
 		return result;
-	if ((result = sandbox_save(sandbox, NULL, err)) < 0)
-		change_running(sandbox, "umount", NULL, added->target, &ignored);
+	if ((result = change_running(sandbox, added->read_only ? "ro" : "rw", added->source,
+				     added->target, err)) < 0 ||
+	    (result = sandbox_save(sandbox, NULL, err)) < 0) {
+		pending_leave(&note);
+		return result;
+	}
+	pending_end(&note);
+	report("Mounted", added->target);
+	return 0;
+}
+
+static int take_out(struct sandbox *sandbox, size_t index, struct error *err)
+{
+	cleanup_pending struct pending note = { 0 };
+	cleanup_free char *target = xstrdup(sandbox->workspaces[index].target);
+	int result = note_change(&note, sandbox->name, &sandbox->workspaces[index], true, err);
+
+	if (result < 0 || (result = change_running(sandbox, "umount", NULL, target, err)) == -EBUSY)
+		return result;
+	sandbox_remove_workspace(sandbox, index);
+	if (result < 0 || (result = sandbox_save(sandbox, NULL, err)) < 0)
+		pending_leave(&note);
 	else
-		report("Mounted", added->target);
+		report("Unmounted", target);
 	return result;
+}
+
+/* Whichever way it was going, the mount goes. One that is in use by now stays, and is recorded. */
+int mount_recover(const struct strlist *texts, struct error *err)
+{
+	cleanup_sandbox struct sandbox sandbox = { 0 };
+	char *const *noted = texts->items;
+	cleanup_close int lock = -1;
+	size_t index = 0;
+	pid_t init;
+	int result;
+
+	if (texts->count < NOTED_COUNT ||
+	    (init = sandbox_init_pid(noted[NOTED_NAME])) != strtol(noted[NOTED_INIT], NULL, 10))
+		return 0;
+	if ((lock = manage_edit(noted[NOTED_NAME], &sandbox, err)) < 0)
+		return lock;
+	while (index < sandbox.workspace_count &&
+	       !streq(sandbox.workspaces[index].target, noted[NOTED_TARGET]))
+		index++;
+	if (index == sandbox.workspace_count)
+		sandbox_add_workspace(&sandbox, noted[NOTED_SOURCE], noted[NOTED_TARGET],
+				      streq(noted[NOTED_HOW], "ro"));
+	if (count_mounts(init, noted[NOTED_TARGET]) > strtol(noted[NOTED_OTHERS], NULL, 10) &&
+	    ((result = sandbox_save(&sandbox, NULL, err)) < 0 ||
+	     (result = change_running(&sandbox, "umount", NULL, noted[NOTED_TARGET], err)) < 0))
+		return result == -EBUSY ? 0 : result;
+	sandbox_remove_workspace(&sandbox, index);
+	return sandbox_save(&sandbox, NULL, err);
 }
 
 static int unmount_one(struct sandbox *sandbox, const char *text, struct error *err)
@@ -78,7 +173,6 @@ static int unmount_one(struct sandbox *sandbox, const char *text, struct error *
 	cleanup_free char *typed = spec.source;
 	cleanup_free char *target = spec.target != NULL ? spec.target : path_normalise(typed);
 	cleanup_free char *source = path_resolve(typed);
-	int result;
 
 	for (size_t i = 0; i < sandbox->workspace_count; i++) {
 		const struct workspace *mount = &sandbox->workspaces[i];
@@ -92,11 +186,7 @@ static int unmount_one(struct sandbox *sandbox, const char *text, struct error *
 						      "%s is the sandbox's first workspace",
 						      mount->target),
 					    "create another sandbox instead");
-		if ((result = change_running(sandbox, "umount", NULL, mount->target, err)) < 0)
-			return result;
-		report("Unmounted", mount->target);
-		sandbox_remove_workspace(sandbox, i);
-		return sandbox_save(sandbox, NULL, err);
+		return take_out(sandbox, i, err);
 	}
 	return error_remedy(err, error_set(err, ENOENT, "%s is not mounted", text),
 			    "see: sbx inspect %s", sandbox->name);

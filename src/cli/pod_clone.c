@@ -63,7 +63,7 @@ void pod_clone_forget(const struct sandbox *sandbox)
 
 	if (git_dir == NULL)
 		return;
-	git_show(&git, "rw", git_dir, git_dir);
+	git_show(&git, "repository", git_dir, git_dir);
 	if (git_run(&git, &err, "forget_remote", git_dir, sandbox->name, NULL) < 0)
 		output_note("warning: the remote sandbox-%s is still in %s", sandbox->name,
 			    git_dir);

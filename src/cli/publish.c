@@ -2,6 +2,7 @@
 
 #include "cli/manage.h"
 #include "sandbox/bridge.h"
+#include "sandbox/lifecycle.h"
 
 #define MAX_PORTS 256
 
@@ -45,9 +46,32 @@ static int publish_spec(struct sandbox *sandbox, const char *text, json_t *chang
 	return result;
 }
 
+static int note_change(struct pending *note, const char *name, struct error *err)
+{
+	int result = pending_begin(note, PENDING_PORTS, err);
+
+	return result < 0 ? result : pending_add(note, err, name, NULL);
+}
+
+/* A bridge that the record lacks cannot be told from the others, so all start anew. */
+int publish_recover(const struct strlist *texts, struct error *err)
+{
+	cleanup_sandbox struct sandbox sandbox = { 0 };
+	cleanup_close int lock = -1;
+
+	if (texts->count == 0 || sandbox_init_pid(texts->items[0]) == 0)
+		return 0;
+	if ((lock = manage_edit(texts->items[0], &sandbox, err)) < 0)
+		return lock;
+	bridge_stop_all(sandbox.name);
+	bridge_start_all(&sandbox);
+	return 0;
+}
+
 int publish_ports(const char *name, const struct strlist *specs, json_t *changed, struct error *err)
 {
 	cleanup_sandbox struct sandbox sandbox = { 0 };
+	cleanup_pending struct pending note = { 0 };
 	cleanup_close int lock = -1;
 	size_t before;
 	int result;
@@ -57,6 +81,7 @@ int publish_ports(const char *name, const struct strlist *specs, json_t *changed
 	if ((lock = manage_edit(name, &sandbox, err)) < 0)
 		return lock;
 	before = sandbox.port_count;
+	result = note_change(&note, name, err);
 	strlist_foreach(spec, specs)
 		if (result == 0)
 			result = publish_spec(&sandbox, *spec, changed, err);
@@ -72,6 +97,7 @@ int publish_remove(const char *name, const struct strlist *specs, json_t *change
 {
 	cleanup_sandbox struct sandbox sandbox = { 0 };
 	cleanup_sandbox struct sandbox removed = { 0 };
+	cleanup_pending struct pending note = { 0 };
 	cleanup_close int lock = manage_edit(name, &sandbox, err);
 	int result;
 
@@ -94,7 +120,8 @@ int publish_remove(const char *name, const struct strlist *specs, json_t *change
 					    error_set(err, ENOENT, "%s is not published", *text),
 					    "see: sbx port ls %s", name);
 	}
-	result = sandbox_save(&sandbox, NULL, err);
+	if ((result = note_change(&note, name, err)) == 0)
+		result = sandbox_save(&sandbox, NULL, err);
 	for (size_t i = 0; i < removed.port_count && result == 0; i++) {
 		bridge_stop_port(name, &removed.ports[i]);
 		report(changed, &removed.ports[i], "unpublished");

@@ -237,7 +237,8 @@ static int read_options(const struct args *args, struct sandbox *sandbox, struct
 }
 
 /* The lock keeps a template without a name from being collected before the record refers to it. */
-static int store(const struct args *args, struct sandbox *sandbox, struct error *err)
+static int store(const struct args *args, struct sandbox *sandbox, const struct pending *note,
+		 struct error *err)
 {
 	const char *source =
 		sandbox->engine.kind == ENGINE_NONE ? args_value(args, "template") : NULL;
@@ -245,7 +246,7 @@ static int store(const struct args *args, struct sandbox *sandbox, struct error 
 		source != NULL
 			? template_source_resolve(source, pull_of(args), &sandbox->template_id, err)
 			: -1;
-	int result = source != NULL && lock < 0 ? lock : sandbox_create(sandbox, err);
+	int result = source != NULL && lock < 0 ? lock : sandbox_create(sandbox, note, err);
 
 	if (result < 0 && lock >= 0)
 		template_collect();
@@ -253,22 +254,22 @@ static int store(const struct args *args, struct sandbox *sandbox, struct error 
 }
 
 /* The workspace is whole before anything can start on it, and a long copy waits on no lock. */
-static int store_with_workspace(const struct args *args, struct sandbox *sandbox, struct error *err)
+static int store_with_workspace(const struct args *args, struct sandbox *sandbox,
+				struct pending *note, struct error *err)
 {
 	cleanup_scratch struct scratch draft = SCRATCH_NONE;
-	struct error ignored;
 	int result;
 
 	if ((result = sandbox_check_free(sandbox->name, err)) < 0 ||
 	    (result = work_prepare(args, sandbox, &draft, err)) < 0 ||
-	    (result = store(args, sandbox, err)) < 0 || sandbox->copy_dir == NULL)
+	    (result = store(args, sandbox, note, err)) < 0 || sandbox->copy_dir == NULL)
 		return result;
 	result = scratch_commit(&draft, sandbox->copy_dir, err);
 	scratch_release(&draft);
 	if (result == 0 && sandbox->strategy == STRATEGY_CLONE)
 		result = clone_add_remote(sandbox, err);
 	if (result < 0)
-		manage_remove_unfinished(sandbox->name, &ignored);
+		manage_remove_unfinished(sandbox->name, note);
 	return result;
 }
 
@@ -328,7 +329,7 @@ static int create_from(const struct args *args, const struct kits *kits, struct 
 		       recipe_hook *prepare, void *context, struct error *err)
 {
 	cleanup_strlist struct strlist writable = { 0 };
-	struct error ignored;
+	cleanup_pending struct pending note = { 0 };
 	int result;
 
 	sandbox_writable_dirs(sandbox, &writable);
@@ -338,10 +339,12 @@ static int create_from(const struct args *args, const struct kits *kits, struct 
 	if ((result = read_options(args, sandbox, err)) < 0 ||
 	    (result = lend_skills(args_value(args, "skills"), &kits->items[0], sandbox, err)) < 0 ||
 	    (result = kit_setup_agent(&kits->items[0], sandbox, err)) < 0 ||
-	    (result = store_with_workspace(args, sandbox, err)) < 0)
+	    (result = manage_begin(&note, err)) < 0 ||
+	    (result = store_with_workspace(args, sandbox, &note, err)) < 0)
 		return result;
-	if ((result = bring_up(args, kits, sandbox, prepare, context, err)) < 0)
-		manage_remove_unfinished(sandbox->name, &ignored);
+	if ((result = bring_up(args, kits, sandbox, prepare, context, err)) < 0 ||
+	    (result = sandbox_finish(sandbox->name, err)) < 0)
+		manage_remove_unfinished(sandbox->name, &note);
 	else
 		manage_refresh_ssh();
 	return result;

@@ -1,6 +1,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/tree.h"
 #include "cli/manage.h"
 #include "cli/output.h"
@@ -10,6 +11,7 @@
 #include "control/daemon.h"
 #include "sandbox/lifecycle.h"
 #include "sandbox/scoped.h"
+#include "sandbox/scratch.h"
 
 /* Has the next `env run` tell the agent of its servers again, since its settings may have gone. */
 static int forget_announcements(const char *name, struct error *err)
@@ -45,6 +47,25 @@ static int run_reset_root(const struct args *args, struct error *err)
 	result = output_confirm(
 		args, "Stop it, and drop all that it changed outside its home and mounts?", err);
 	return result < 0 ? result : manage_each(args, &args->operands, reset_root, "reset", err);
+}
+
+/* Each part goes whole or not at all, and sandboxes before the rules and templates that they need.
+ */
+static int erase_state(struct error *err)
+{
+	cleanup_strlist struct strlist parts = { 0 };
+	cleanup_free char *sandboxes = state_path("sandboxes");
+	int result = scratch_discard(sandboxes, err);
+
+	if (result == 0)
+		result = file_list(dirs_state(), &parts, err);
+	strlist_foreach(part, &parts) {
+		cleanup_free char *path = state_path("%s", *part);
+
+		if (result == 0 && !streq(*part, SCRATCH_DIR))
+			result = scratch_discard(path, err);
+	}
+	return result < 0 ? result : tree_remove(AT_FDCWD, dirs_state(), err);
 }
 
 static int run_reset(const struct args *args, struct error *err)
@@ -85,7 +106,7 @@ static int run_reset(const struct args *args, struct error *err)
 	strlist_foreach(name, &names)
 		if ((result = sandbox_stop(*name, true, err)) < 0)
 			return result;
-	if ((result = tree_remove(AT_FDCWD, dirs_state(), err)) == 0)
+	if ((result = erase_state(err)) == 0)
 		puts("Everything but the settings was erased");
 	return result;
 }

@@ -207,6 +207,7 @@ static int run(const struct args *args, struct error *err)
 	static const int held_signals[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGCHLD };
 	size_t own_operands = size_min(args->dashes_at, args->operands.count);
 	cleanup_sandbox struct sandbox sandbox = { 0 };
+	cleanup_pending struct pending note = { 0 };
 	sigset_t held;
 	int result;
 
@@ -215,6 +216,8 @@ static int run(const struct args *args, struct error *err)
 		return error_set(
 			err, EINVAL,
 			"-d runs no command, and cannot be combined with one or with --rm");
+	if (args_has(args, "rm") && (result = manage_begin(&note, err)) < 0)
+		return result;
 	sigemptyset(&held);
 	for (size_t i = 0; i < ARRAY_SIZE(held_signals) && args_has(args, "rm"); i++)
 		sigaddset(&held, held_signals[i]);

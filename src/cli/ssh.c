@@ -76,6 +76,7 @@ const struct command cmd_ssh_proxy = {
 		},
 	.min_operands = 1,
 	.max_operands = 1,
+	.skips_recovery = true,
 	.run = run_proxy,
 };
 
@@ -87,5 +88,6 @@ const struct command cmd_ssh_known_hosts = {
 	.flags = (const struct flag[]){ FLAGS_INSTANCE, { 0 } },
 	.min_operands = 1,
 	.max_operands = 1,
+	.skips_recovery = true,
 	.run = run_known_hosts,
 };

@@ -3,19 +3,13 @@
 #include "workspace/private.h"
 #include "workspace/runs.h"
 
-static int remove_abandoned(const char *name, bool force, struct error *err)
-{
-	(void)force;
-	return manage_remove(name, true, err);
-}
-
 static int run(const struct args *args, struct error *err)
 {
 	cleanup_strlist struct strlist names = { 0 };
 	int status;
 
 	sandboxes_abandoned(&names);
-	status = manage_each(args, &names, remove_abandoned, "removed", err);
+	status = manage_each(args, &names, manage_remove_abandoned, "removed", err);
 	private_sweep();
 	runs_sweep();
 	return status;

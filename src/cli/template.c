@@ -177,8 +177,9 @@ static int run_ls(const struct args *args, struct error *err)
 
 static int run_rm(const struct args *args, struct error *err)
 {
+	cleanup_pending struct pending note = { 0 };
 	cleanup_close int lock = template_lock(err);
-	int result = lock < 0 ? lock : 0;
+	int result = lock < 0 ? lock : manage_begin(&note, err);
 
 	strlist_foreach(name, &args->operands)
 		if (result == 0 && (result = template_remove_name(*name, err)) == 0)

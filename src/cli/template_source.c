@@ -4,6 +4,7 @@
 
 #include "base/helper.h"
 #include "base/text.h"
+#include "cli/manage.h"
 #include "config/invocation.h"
 #include "sandbox/host_path.h"
 #include "sandbox/scratch.h"
@@ -62,11 +63,12 @@ int template_source_import(const char *source, const char *name, char **id, stru
 {
 	cleanup_scratch struct scratch draft = SCRATCH_NONE;
 	cleanup_template struct template_info info = { 0 };
+	cleanup_pending struct pending note = { 0 };
 	cleanup_close int lock = -1;
 	int result;
 
 	if ((name != NULL && (result = template_check_name(name, err)) < 0) ||
-	    (result = scratch_make(&draft, err)) < 0)
+	    (result = manage_begin(&note, err)) < 0 || (result = scratch_make(&draft, err)) < 0)
 		return result;
 	if ((result = template_source_run("import", source, draft.path, name, err)) < 0)
 		return error_prefix(err, result, "cannot use %s as a template", source);

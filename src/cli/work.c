@@ -211,7 +211,6 @@ int work_release(const struct sandbox *sandbox, bool force, struct error *err)
 		output_note(
 			"warning: the workspace of '%s' stays in %s, since it may hold work: %s",
 			sandbox->name, sandbox->copy_dir, err->message);
-	work_remove_remote(sandbox);
 	return must_stay;
 }
 

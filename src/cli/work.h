@@ -17,7 +17,7 @@ int work_prepare(const struct args *args, struct sandbox *sandbox, struct scratc
 int work_check(const struct sandbox *sandbox, struct error *err);
 /*
  * For a stopped sandbox that is about to go: checks in the same way unless forced, saves commits,
- * and removes the remote. Returns 1 if the workspace has to stay, since that failed.
+ * Returns 1 if the workspace has to stay, since that failed.
  */
 int work_release(const struct sandbox *sandbox, bool force, struct error *err);
 /*

@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
+#include "base/pending.h"
 #include "base/text.h"
 #include "policy/name.h"
 
@@ -62,6 +63,7 @@ int dirs_init(const char *config, const char *state, struct error *err)
 				    "set HOME to an absolute path");
 	dirs.config = choose_dir(config, "config", "XDG_CONFIG_HOME", ".config");
 	dirs.state = choose_dir(state, "state", "XDG_STATE_HOME", ".local/state");
+	pending_init(dirs.state);
 	return 0;
 }
 

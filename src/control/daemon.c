@@ -1,6 +1,6 @@
 #include "control/daemon.h"
 
-#include <sys/pidfd.h>
+#include <signal.h>
 #include <unistd.h>
 
 #include "base/lock.h"
@@ -77,7 +77,7 @@ struct stopping {
 static void end_daemon(int64_t pid, void *context)
 {
 	struct stopping *stopping = context;
-	cleanup_close int pidfd = pidfd_open((pid_t)pid, 0);
+	cleanup_close int pidfd = process_open((pid_t)pid, &(struct error){ 0 });
 
 	if (pidfd >= 0 && stopping->result == 0)
 		stopping->result = process_end(pidfd, STOP_GRACE_MS, stopping->err);

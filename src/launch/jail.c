@@ -20,12 +20,14 @@
 #define NAMESPACES (CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC)
 #define SCRIPT "/run/" GIT_SCRIPT
 #define FAILED 125
+#define FINISH_SECONDS 5
 
 static const char *const system_paths[] = {
 	"/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/alternatives", "/etc/ld.so.cache",
 };
 static const char *const devices[] = { "/dev/null", "/dev/urandom" };
 static pid_t jailed;
+static bool writes_repository;
 
 static void report(const struct error *err)
 {
@@ -62,6 +64,7 @@ static char **plan_views(char **argv, struct plan *plan)
 	for (; argv[0] != NULL && !streq(argv[0], "--"); argv += 3) {
 		if (argv[1] == NULL || argv[2] == NULL)
 			return NULL;
+		writes_repository |= streq(argv[0], "repository");
 		if (streq(argv[0], "over"))
 			plan_add(plan, STEP_OVERLAY, argv[1], argv[2],
 				 STEP_OVER_TARGET | STEP_OWN_LAYER | STEP_READ_ONLY);
@@ -99,8 +102,10 @@ static int become_script(struct plan *plan, const struct owner *owner, int paren
 /* We end only after it has, so that our starter can then remove what it was writing. */
 static void end_jailed(int signal_number)
 {
-	(void)signal_number;
-	kill(jailed, SIGKILL);
+	if (writes_repository && signal_number == SIGTERM)
+		alarm(FINISH_SECONDS);
+	else
+		kill(jailed, SIGKILL);
 }
 
 static int run(struct plan *plan, char **argv, struct error *err)
@@ -120,6 +125,7 @@ static int run(struct plan *plan, char **argv, struct error *err)
 	}
 	if (jailed < 0 || (result = userns_map(&owner, jailed, AGENT_ID, AGENT_ID, err)) < 0)
 		return jailed < 0 ? jailed : result;
+	signal(SIGALRM, end_jailed);
 	signal(SIGTERM, end_jailed);
 	if (write(ends[0], "", 1) < 0)
 		return error_errno(err, "cannot run git");

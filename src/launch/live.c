@@ -79,7 +79,8 @@ int live_mount(const char *name, const struct workspace *workspace, struct error
 		return result;
 	sandbox_add_workspace(&sandbox, workspace->source, workspace->target, workspace->read_only);
 	guarded_find(&sandbox, &guarded);
-	warden_start(name, &guarded, 0);
+	if ((result = warden_start(name, &guarded, 0, err)) < 0)
+		return result;
 	plan_add_workspace(&plan, workspace);
 	workspaces_plan_pins(&sandbox, &guarded, &plan);
 	result = live_apply(&sandbox, sandbox_init_pid(name), &plan, err);

@@ -27,7 +27,6 @@
 #include "launch/warden.h"
 #include "launch/workspaces.h"
 #include "sandbox/bridge.h"
-#include "sandbox/cgroup.h"
 #include "sandbox/guard.h"
 #include "sandbox/lifecycle.h"
 
@@ -48,7 +47,7 @@ static int launch(const struct layout *layout, struct error *err)
 		result = is_ours ? enter_sandbox(sandbox, &plan, err)
 				 : contain_start(layout, &plan, err);
 	if (result == 0)
-		warden_start(sandbox->name, &guarded, SANDBOX_WARDEN_WAIT_MS);
+		result = warden_start(sandbox->name, &guarded, SANDBOX_WARDEN_WAIT_MS, err);
 	plan_free(&plan);
 	return result;
 }
@@ -61,6 +60,8 @@ static int launch_own(const struct sandbox *sandbox, const struct settings *sett
 	cleanup_close int base_lease = -1;
 	int result;
 
+	if ((result = sandbox_begin_start(sandbox->name, err)) < 0)
+		return result;
 	if (sandbox->template_id != NULL &&
 	    (result = template_load(sandbox->template_id, &image, err)) < 0)
 		return result;
@@ -80,11 +81,11 @@ static int start(const char *name, struct error *err)
 	bool was_running = false;
 	int result;
 
-	if (lock < 0 || sandbox_init_pid(name) != 0)
+	if (lock < 0 || (sandbox_init_pid(name) != 0 && !sandbox_is_starting(name)))
 		return lock < 0 ? lock : 0;
-	/* These are left if init ended by itself. */
-	bridge_stop_all(name);
-	cgroup_remove(name);
+	/* Init may have ended by itself, or an earlier launcher before its work was done. */
+	if ((result = sandbox_halt(name, err)) < 0)
+		return result;
 	if (settings_load(&settings, err) < 0)
 		log_error(err);
 	if ((result = sandbox_load(name, &sandbox, err)) < 0 ||
@@ -100,12 +101,21 @@ static int start(const char *name, struct error *err)
 						  &(struct template_info){
 							  .env = sandbox.engine.image_env } },
 				err);
-	if (result < 0)
+	if (result < 0) {
+		if (sandbox_is_starting(name))
+			sandbox_halt(name, &(struct error){ 0 });
 		return result;
+	}
 	bridge_start_all(&sandbox);
 	if (!was_running)
 		startup_run(&sandbox);
+	sandbox_end_start(name);
 	return 0;
+}
+
+static void give_up(const struct error *err)
+{
+	_exit(helper_finish(-EMFILE, err));
 }
 
 int main(int argc, char **argv)
@@ -121,6 +131,7 @@ int main(int argc, char **argv)
 		return 2;
 	}
 	progress_set_sink(PROGRESS_PARENT);
+	error_on_no_descriptors(give_up);
 	if (result < 0 || argc == 1)
 		return helper_finish(result < 0 ? result : start(argv[0], &err), &err);
 	if (argc == 2)

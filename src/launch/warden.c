@@ -179,6 +179,7 @@ static void become_warden(const char *name, struct guarded *guarded, int lock)
 	sigset_t notices;
 	int init, signals;
 
+	error_on_no_descriptors(NULL);
 	dup2(STDIN_FILENO, STDOUT_FILENO);
 	dup2(lock, LOCK_FD);
 	close_range(LOCK_FD + 1, ~0U, 0);
@@ -194,26 +195,31 @@ static void become_warden(const char *name, struct guarded *guarded, int lock)
 	reports_expect_warden(name, false);
 }
 
-void warden_start(const char *name, struct guarded *guarded, int wait_ms)
+int warden_start(const char *name, struct guarded *guarded, int wait_ms, struct error *err)
 {
 	cleanup_free char *path = sandbox_path(name, SANDBOX_WARDEN_LOCK);
 	cleanup_close int lock = -1;
+	pid_t child;
 
 	if (guarded->read_only.count == 0) {
 		if (wait_ms > 0)
 			reports_expect_warden(name, false);
-		return;
+		return 0;
 	}
-	if ((lock = lock_take(path, wait_ms)) < 0) {
-		if (wait_ms > 0 || errno != EAGAIN)
+	if ((lock = lock_take(path, wait_ms)) < 0 && errno == EAGAIN) {
+		if (wait_ms > 0)
 			reports_add(name,
 				    "cannot start the guard of git; to retry, run: sbx stop %s",
 				    name);
-		return;
+		return 0;
 	}
-	reports_expect_warden(name, true);
-	if (fork() == 0) {
+	if (lock >= 0)
+		reports_expect_warden(name, true);
+	if (lock < 0 || (child = fork()) < 0)
+		return error_errno(err, "cannot start the guard of git");
+	if (child == 0) {
 		become_warden(name, guarded, lock);
 		_exit(0);
 	}
+	return 0;
 }

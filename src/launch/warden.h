@@ -7,4 +7,4 @@
 #include "workspace/guarded.h"
 
 /* Starts one if there is anything to guard. With no `wait_ms`, one that runs already will do. */
-void warden_start(const char *name, struct guarded *guarded, int wait_ms);
+int warden_start(const char *name, struct guarded *guarded, int wait_ms, struct error *err);

@@ -1,6 +1,5 @@
 #include "sandbox/bridge.h"
 
-#include <sys/pidfd.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -88,7 +87,7 @@ static void visit(int64_t label, void *context)
 	if (search->label != ANY_LABEL && label != (search->label | pid))
 		return;
 	search->found = true;
-	if (search->stop && (pidfd = pidfd_open(pid, 0)) >= 0)
+	if (search->stop && (pidfd = process_open(pid, &ignored)) >= 0)
 		process_end(pidfd, STOP_GRACE_MS, &ignored);
 }
 

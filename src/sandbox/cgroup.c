@@ -112,7 +112,7 @@ static int remember(const char *name, const char *group, struct error *err)
 	int result = file_read_optional(path, 64 * KIB, &groups, err);
 
 	buffer_printf(&groups, "%s\n", group);
-	return result < 0 ? result : file_write(path, groups.data, err);
+	return result < 0 ? result : file_replace(path, groups.data, groups.size, err);
 }
 
 static int pass_down(const char *group, const char *controller, struct error *err)
@@ -214,14 +214,16 @@ int cgroup_apply(const struct sandbox *sandbox, pid_t init, struct error *err)
 /* Only directories can, and need, be removed. */
 static void remove_group(const char *group)
 {
-	cleanup_closedir DIR *dir = opendir(group);
-	const struct dirent *entry;
+	cleanup_strlist struct strlist entries = { 0 };
+	struct error ignored;
 
-	while (dir != NULL && (entry = file_next_entry(dir)) != NULL) {
-		cleanup_free char *child = xprintf("%s/%s", group, entry->d_name);
+	if (rmdir(group) == 0 || errno != EBUSY)
+		return;
+	file_list(group, &entries, &ignored);
+	strlist_foreach(entry, &entries) {
+		cleanup_free char *child = xprintf("%s/%s", group, *entry);
 
-		if (entry->d_type == DT_DIR)
-			remove_group(child);
+		remove_group(child);
 	}
 	rmdir(group);
 }

@@ -24,6 +24,9 @@
 
 /* Names init. A stop empties it, so that its time is that of the stop. */
 #define RUNNING_FILE "running"
+#define STARTING_FILE "starting"
+/* A link to a note, whose lease it shares. */
+#define UNFINISHED_FILE "unfinished"
 #define LOCK_TIMEOUT_MS 20000
 #define LOCK_STEP_MS 1000
 #define MAX_CONNECTIONS_NAMED 8
@@ -41,12 +44,11 @@ int sandbox_check_free(const char *name, struct error *err)
 	return access(dir, F_OK) == 0 ? refuse_taken(name, err) : 0;
 }
 
-int sandbox_create(struct sandbox *sandbox, struct error *err)
+int sandbox_create(struct sandbox *sandbox, const struct pending *note, struct error *err)
 {
 	cleanup_scratch struct scratch draft = SCRATCH_NONE;
 	cleanup_free char *all = state_path("sandboxes");
 	cleanup_free char *dir = sandbox_path(sandbox->name, "");
-	cleanup_close int all_fd = -1;
 	int result;
 
 	free(sandbox->id);
@@ -56,13 +58,38 @@ int sandbox_create(struct sandbox *sandbox, struct error *err)
 	if ((result = file_make_dirs(all, err)) < 0 || (result = scratch_make(&draft, err)) < 0 ||
 	    (result = sandbox_save(sandbox, draft.path, err)) < 0)
 		return result;
+	if (linkat(AT_FDCWD, note->path, draft.lock, UNFINISHED_FILE, 0) < 0)
+		return error_errno(err, "cannot make %s", dir);
 	result = scratch_commit(&draft, dir, err);
-	if (result == -EEXIST)
-		return refuse_taken(sandbox->name, err);
-	if (result < 0)
-		return result;
-	all_fd = open(all, O_RDONLY | O_CLOEXEC);
-	return all_fd < 0 || fsync(all_fd) < 0 ? error_errno(err, "cannot save %s", dir) : 0;
+	return result == -EEXIST ? refuse_taken(sandbox->name, err) : result;
+}
+
+int sandbox_finish(const char *name, struct error *err)
+{
+	cleanup_free char *path = sandbox_path(name, "");
+	cleanup_close int dir = open(path, O_RDONLY | O_CLOEXEC);
+	cleanup_close int all = dir < 0 ? -1 : openat(dir, "..", O_RDONLY | O_CLOEXEC);
+
+	if (all < 0 || unlinkat(dir, UNFINISHED_FILE, 0) < 0 || fsync(dir) < 0 || fsync(all) < 0)
+		return error_errno(err, "cannot save %s", path);
+	return 0;
+}
+
+void sandbox_doom(const char *name, const struct pending *note)
+{
+	cleanup_free char *path = sandbox_path(name, UNFINISHED_FILE);
+
+	if (note->path != NULL)
+		(void)!link(note->path, path);
+}
+
+/* The second look is for one that was finished just after the first. */
+bool sandbox_is_remnant(const char *name)
+{
+	cleanup_free char *path = sandbox_path(name, UNFINISHED_FILE);
+
+	return access(path, F_OK) == 0 && lease_list(path, NULL, NULL) == 0 &&
+	       access(path, F_OK) == 0;
 }
 
 /* The daemon takes a silent launcher for a stuck one. */
@@ -101,6 +128,27 @@ int sandbox_lock(const char *name, struct error *err)
 		if (locked.st_ino == current.st_ino)
 			return take_fd(&lock);
 	}
+}
+
+int sandbox_begin_start(const char *name, struct error *err)
+{
+	cleanup_free char *path = sandbox_path(name, STARTING_FILE);
+
+	return file_write(path, "", err);
+}
+
+void sandbox_end_start(const char *name)
+{
+	cleanup_free char *path = sandbox_path(name, STARTING_FILE);
+
+	unlink(path);
+}
+
+bool sandbox_is_starting(const char *name)
+{
+	cleanup_free char *path = sandbox_path(name, STARTING_FILE);
+
+	return access(path, F_OK) == 0;
 }
 
 /* The file need not be durable: nothing that it describes survives a crash of the machine. */
@@ -214,6 +262,18 @@ static void await_warden(const char *name)
 	close_fd(&lock);
 }
 
+int sandbox_halt(const char *name, struct error *err)
+{
+	int result = end_init(name, err);
+
+	if (result < 0)
+		return result;
+	await_warden(name);
+	bridge_stop_all(name);
+	cgroup_remove(name);
+	return 0;
+}
+
 int sandbox_lock_stopped(const char *name, const char *action, bool force, struct error *err)
 {
 	cleanup_close int lock = sandbox_lock(name, err);
@@ -223,11 +283,9 @@ int sandbox_lock_stopped(const char *name, const char *action, bool force, struc
 
 	if (lock < 0 || (!force && exclusion < 0))
 		return lock < 0 ? lock : exclusion;
-	if ((result = ask_engine(name, "--stop", err)) < 0 || (result = end_init(name, err)) < 0)
+	if ((result = ask_engine(name, "--stop", err)) < 0 ||
+	    (result = sandbox_halt(name, err)) < 0)
 		return result;
-	await_warden(name);
-	bridge_stop_all(name);
-	cgroup_remove(name);
 	return take_fd(&lock);
 }
 
@@ -274,8 +332,9 @@ void sandboxes_abandoned(struct strlist *names)
 	strlist_foreach(name, &all) {
 		cleanup_sandbox struct sandbox sandbox = { 0 };
 
-		if (sandbox_load(*name, &sandbox, &ignored) == 0 && sandbox.runner != NULL &&
-		    !process_is(sandbox.runner))
+		if (sandbox_is_remnant(*name) ||
+		    (sandbox_load(*name, &sandbox, &ignored) == 0 && sandbox.runner != NULL &&
+		     !process_is(sandbox.runner)))
 			strlist_add(names, *name);
 	}
 }

@@ -9,6 +9,7 @@
 #include "base/watch.h"
 #include "base/wire.h"
 #include "config/invocation.h"
+#include "sandbox/lifecycle.h"
 #include "sandbox/protocol.h"
 #include "sandbox/record.h"
 #include "sandbox/request.h"
@@ -271,12 +272,17 @@ static void attempt(struct link *link)
 	cleanup_free char *dir = sandbox_path(link->name, "");
 
 	link->lease = sandbox_lease_take(link->name, link->kind, link->holder);
-	if (link->lease < 0 && errno == ENOENT) {
+	if (link->lease < 0 ? errno == ENOENT : sandbox_is_remnant(link->name)) {
 		fail(link, sandbox_not_found(link->name, &link->error));
 		return;
 	}
 	wire_open(&link->wire, link->lease < 0 ? -1 : socket_connect(dir, INIT_SOCKET),
 		  INIT_MAX_REPLY);
+	/* Asked once connected, since a start may begin at any moment before. */
+	if (link->wire.fd >= 0 && sandbox_is_starting(link->name)) {
+		launch_and_retry(link);
+		return;
+	}
 	link->watch = watch_new(link->loop, link->wire.fd, on_socket, link);
 	if (link->watch != NULL)
 		watch_set(link->watch, UV_READABLE);

@@ -81,7 +81,7 @@ void scratch_sweep(const char *root)
 		cleanup_free char *itself = xprintf("%s/.", path);
 		cleanup_close int lock = lock_take(itself, 0);
 
-		if (lock >= 0)
+		if (lock >= 0 || errno == ENOTDIR)
 			tree_remove(AT_FDCWD, path, &ignored);
 	}
 }
@@ -95,17 +95,17 @@ int scratch_discard_in(const char *root, const char *dir, struct error *err)
 {
 	cleanup_free char *all = xprintf("%s/" SCRATCH_DIR, root);
 	cleanup_free char *moved = xprintf("%s/old-%08x%08x", all, arc4random(), arc4random());
+	cleanup_free char *itself = xprintf("%s/.", dir);
+	/* Spares other commands the wait for it, unless the caller has this lock already. */
+	cleanup_close int lock = lock_take(itself, 0);
 	int result = file_make_dirs(all, err);
 
-	if (result < 0)
-		return result;
+	if (result == 0 && rename(dir, moved) == 0)
+		return tree_remove(AT_FDCWD, moved, err);
+	if (result == 0)
+		result = errno == ENOENT ? 0 : error_errno(err, "cannot remove %s", dir);
 	/* On a full disk even a rename can fail, and removing is then the very cure. */
-	if (rename(dir, moved) < 0)
-		return errno == ENOENT ? 0
-		       : errno == ENOSPC || errno == EXDEV
-			       ? tree_remove(AT_FDCWD, dir, err)
-			       : error_errno(err, "cannot remove %s", dir);
-	result = tree_remove(AT_FDCWD, moved, err);
-	scratch_sweep(root);
-	return result;
+	return result == -ENOSPC || result == -EDQUOT || result == -EXDEV
+		       ? tree_remove(AT_FDCWD, dir, err)
+		       : result;
 }

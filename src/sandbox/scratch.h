@@ -26,7 +26,7 @@ int scratch_sync(const struct scratch *scratch, const char *job, struct error *e
 int scratch_commit(const struct scratch *scratch, const char *path, struct error *err);
 /* Removes it, unless it has been renamed away. */
 void scratch_release(struct scratch *scratch);
-/* Takes `dir` out of its place by one rename, then removes it and any leftovers of crashes. */
+/* Takes `dir` out of its place by one rename, then removes it. */
 int scratch_discard(const char *dir, struct error *err);
 
 /* The same in `root`, which takes the place of the state directory. */

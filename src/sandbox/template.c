@@ -106,18 +106,21 @@ int template_find(const char *name, struct template_info *info, struct error *er
 			    "sbx template ls lists them");
 }
 
+static int drop_name(struct template_info *info, struct error *err)
+{
+	cleanup_free char *dir = template_path(info->id, "");
+
+	free(info->name);
+	info->name = NULL;
+	return template_write(dir, info, err);
+}
+
 int template_remove_name(const char *name, struct error *err)
 {
 	cleanup_template struct template_info info = { 0 };
-	cleanup_free char *dir = NULL;
 	int result = template_find(name, &info, err);
 
-	if (result < 0)
-		return result;
-	free(info.name);
-	info.name = NULL;
-	dir = template_path(info.id, "");
-	return template_write(dir, &info, err);
+	return result < 0 ? result : drop_name(&info, err);
 }
 
 /* A sandbox whose record cannot be read may use any of them. */
@@ -140,6 +143,7 @@ static bool is_used(const char *id)
 void template_collect(void)
 {
 	cleanup_strlist struct strlist ids = { 0 };
+	cleanup_strlist struct strlist names = { 0 };
 	struct error ignored;
 
 	template_list(&ids, &ignored);
@@ -147,7 +151,14 @@ void template_collect(void)
 		cleanup_template struct template_info info = { 0 };
 		cleanup_free char *dir = template_path(*id, "");
 
-		if (template_read(dir, &info, &ignored) == 0 && info.name == NULL && !is_used(*id))
+		if (template_read(dir, &info, &ignored) < 0)
+			continue;
+		/* A crash can leave two with one name, of which only the first is ever found. */
+		if (info.name != NULL && !strlist_contains(&names, info.name))
+			strlist_add(&names, info.name);
+		else if (!is_used(*id))
 			scratch_discard(dir, &ignored);
+		else if (info.name != NULL)
+			drop_name(&info, &ignored);
 	}
 }

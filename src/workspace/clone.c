@@ -141,7 +141,7 @@ int clone_add_remote_to(const char *git_dir, const char *name, struct error *err
 	struct git git = { .timeout_ms = GIT_QUERY_TIMEOUT_MS };
 	int result;
 
-	git_show(&git, "rw", git_dir, git_dir);
+	git_show(&git, "repository", git_dir, git_dir);
 	result = git_run(&git, err, "add_remote", git_dir, name, command, NULL);
 	return result < 0 ? error_prefix(err, result, "cannot add a remote to %s", git_dir) : 0;
 }

@@ -26,7 +26,10 @@ struct git {
 	const char *job;            /* Reported as progress. A signal that is held back ends it. */
 };
 
-/* `how` is "ro", "rw", or "over" for an overlay's upper directory on what `target` shows. */
+/*
+ * `how` is "ro", "rw", or "over" for an overlay's upper directory on what `target` shows. To write
+ * the user's "repository", a run may finish when told to end, since a killed git leaves its locks.
+ */
 void git_show(struct git *git, const char *how, const char *source, const char *target);
 /* The arguments end with NULL. ENOTSUP is for a kind of repository that cannot be cloned. */
 int git_run(struct git *git, struct error *err, const char *verb, ...) __attribute__((sentinel));

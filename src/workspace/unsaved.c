@@ -269,7 +269,7 @@ static int transfer(const struct sandbox *sandbox, pod_git *in_pod, const struct
 	if ((result = run_in_sandbox(sandbox, in_pod, &git, part->pack, err)) < 0)
 		return result;
 	lseek(pack, 0, SEEK_SET);
-	git = on_host(origin, "rw", NULL, NULL);
+	git = on_host(origin, "repository", NULL, NULL);
 	git.input_fd = pack;
 	return git_run(&git, err, "unpack", origin->git_dir, NULL);
 }
@@ -297,7 +297,7 @@ static int keep(const struct sandbox *sandbox, pod_git *in_pod, const struct par
 	if (revisions.size > 0 &&
 	    (result = transfer(sandbox, in_pod, part, &origin, &revisions, err)) < 0)
 		return result;
-	git = on_host(&origin, "rw", &states, &kept);
+	git = on_host(&origin, "repository", &states, &kept);
 	result = git_run(&git, err, "keep", origin.git_dir, sandbox->name, NULL);
 	strlist_split(refs, buffer_string(&kept), "\n");
 	return result;
@@ -324,6 +324,6 @@ int unsaved_remove_remote(const struct sandbox *sandbox, struct error *err)
 		return 0;
 	if ((result = load_origin(sandbox, &origin, err)) < 0 || access(origin.git_dir, F_OK) < 0)
 		return result;
-	git = on_host(&origin, "rw", NULL, NULL);
+	git = on_host(&origin, "repository", NULL, NULL);
 	return git_run(&git, err, "remove_remote", origin.git_dir, sandbox->name, NULL);
 }
