@@ -63,6 +63,9 @@ bench: stage
 check-clients: stage
 	$(srcdir)/setup/check-clients '$(STAGE)'
 
+check-faults: stage
+	$(srcdir)/setup/check-faults '$(STAGE)' $(FAULT_FLAGS)
+
 check-kernel: stage
 	$(srcdir)/setup/check-kernel '$(STAGE)'
 
@@ -107,4 +110,4 @@ clean-local:
 	rm -rf stage
 
 .PHONY: stage bench soak check-threads check-clients check-kernel check-engines check-libssh check-bare deb \
-	check-release coverage
+	check-faults check-release coverage
