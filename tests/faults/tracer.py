@@ -9,6 +9,9 @@ import signal
 import struct
 from typing import NamedTuple
 
+from harness import PREFIX
+
+IS_SANITIZED = b"libasan" in (PREFIX / "bin/sbx").read_bytes()
 libc = ctypes.CDLL(None, use_errno=True)
 libc.ptrace.argtypes = [ctypes.c_long] * 4
 seccomp = ctypes.CDLL("libseccomp.so.2")
@@ -79,7 +82,9 @@ class Tracer:
                     assert ctypes.get_errno() == 3, f"cannot trace {program_of(pid)}"
 
     def resume(self, pid, passed=0):
-        libc.ptrace(SYSCALL if self.known[pid] in self.programs else CONT, pid, 0, passed)
+        program = self.known[pid] or ""
+        is_watched = program in self.programs or (IS_SANITIZED and program.startswith("sbx"))
+        libc.ptrace(SYSCALL if is_watched else CONT, pid, 0, passed)
 
     def on_call(self, pid):
         """Returns whether the visitor has had enough."""
@@ -91,7 +96,7 @@ class Tracer:
             if name == "clone" and arguments[0] & CLONE_UNTRACED:
                 libc.ptrace(DETACH, pid, 0, 0)
                 return False
-            if name not in UNCOUNTED:
+            if name not in UNCOUNTED and program in self.programs:
                 nth = self.counts[program, name] = self.counts.get((program, name), 0) + 1
                 changes = name in CHANGING or (name == "openat" and arguments[2] & os.O_CREAT > 0)
                 paths = name in PATHS and read_paths(pid, [arguments[i] for i in PATHS[name]])
