@@ -112,7 +112,7 @@ static void expect(struct outcome *wanted)
 	if (!sent.is_whole)
 		wanted->lost = sent.is_too_large ? -EMSGSIZE : 0;
 	else if (wanted->is_ready)
-		wanted->delivered++;
+		wanted->delivered += sent.header.type != INIT_SPARES; /* The link keeps those. */
 	else if (sent.header.type == INIT_HELLO &&
 		 number_sent(INIT_FIELD_VERSION) == INIT_PROTOCOL_VERSION)
 		wanted->is_ready = true;
