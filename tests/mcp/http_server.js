@@ -1,7 +1,11 @@
 // An MCP server on a free port of loopback, which it prints.
+import { webcrypto } from "node:crypto";
 import { createServer } from "node:http";
 import { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
 import { StreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/streamableHttp.js";
+
+// The SDK needs this global, which Debian 12's Node.js 18 lacks.
+globalThis.crypto ??= webcrypto;
 
 const http = createServer(async (request, response) => {
   const server = new McpServer({ name: "test", version: "1" });
