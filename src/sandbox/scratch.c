@@ -79,7 +79,7 @@ void scratch_sweep(const char *root)
 	strlist_foreach(name, &names) {
 		cleanup_free char *path = xprintf("%s/%s", all, *name);
 		cleanup_free char *itself = xprintf("%s/.", path);
-		cleanup_close int lock = lock_take(itself, 0);
+		cleanup_close int lock __attribute__((unused)) = lock_take(itself, 0);
 
 		if (lock >= 0 || errno == ENOTDIR)
 			tree_remove(AT_FDCWD, path, &ignored);
@@ -97,7 +97,7 @@ int scratch_discard_in(const char *root, const char *dir, struct error *err)
 	cleanup_free char *moved = xprintf("%s/old-%08x%08x", all, arc4random(), arc4random());
 	cleanup_free char *itself = xprintf("%s/.", dir);
 	/* Spares other commands the wait for it, unless the caller has this lock already. */
-	cleanup_close int lock = lock_take(itself, 0);
+	cleanup_close int lock __attribute__((unused)) = lock_take(itself, 0);
 	int result = file_make_dirs(all, err);
 
 	if (result == 0 && rename(dir, moved) == 0)
