@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from differential.wire import Wire
-from harness import TIMEOUT, Instance, free_port
+from harness import TIMEOUT, Instance, free_port, wait_until
 
 pytestmark = pytest.mark.timeout(3600)
 
@@ -104,10 +104,14 @@ class Site(Instance):
         print(f"\n{when}:\n  daemon {usages[0]}\n  {len(self.inits)} inits {inits}", flush=True)
 
     def check_baseline(self):
-        now = self.await_rest()
-        self.report("afterwards", now)
+        def counts(usages):
+            return [each[:3] for each in usages]
+
+        try:
+            wait_until(lambda: counts(self.measure()) == counts(self.baseline), "the first counts")
+        finally:
+            self.report("afterwards", now := self.await_rest())
         assert self.daemon_pid() == self.daemon
-        assert [each[:3] for each in now] == [each[:3] for each in self.baseline]
         daemon, *inits = (after.kib - before.kib for after, before in zip(now, self.baseline))
         assert max(inits) <= INIT_SLACK_KIB
         assert daemon <= DAEMON_SLACK_KIB or self.is_sanitized
