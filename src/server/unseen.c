@@ -30,8 +30,8 @@ void unseen_listen(struct connection *connection)
 static void on_write_log(int priority, const char *function, const char *line, void *way_out)
 {
 	(void)priority;
-	(void)function;
-	if (strstr(line, "channel_write wrote 0 bytes") != NULL)
+	/* Other functions log a client's own text. */
+	if (streq(function, "channel_write_common") && strstr(line, " wrote 0 bytes") != NULL)
 		longjmp(*(jmp_buf *)way_out, 1);
 }
 
