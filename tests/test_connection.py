@@ -142,6 +142,31 @@ def test_later_forwards_do_not_wait_for_init(box, host):
     os.kill(box.init_pid(), signal.SIGCONT)
 
 
+def queues(box):
+    """The most that the kernel holds for one of the daemon's peers, and the most that it would."""
+    ours = f"pid={box.daemon_pid()},"
+    sockets = [line for line in box.run(["ss", "-Hxmp"]).stdout.split("u_str") if ours in line]
+    return [max(int(re.search(rf",{key}(\d+)", line)[1]) for line in sockets) for key in ("t", "tb")]
+
+
+def test_typing_into_a_long_queue_keeps_the_connection(box):
+    transport = box.transport()
+    terminal, transfer = transport.open_session(), transport.open_session()
+    terminal.get_pty()
+    terminal.exec_command(f"stty raw -echo; printf r; head -c1; touch {box.project}/typed; cat")
+    transfer.exec_command("read -r _; head -c 900000 /dev/zero")
+    assert terminal.recv(1) == b"r"
+    reading, read_message = threading.Event(), transport.packetizer.read_message
+    transport.packetizer.read_message = lambda: reading.wait(TIMEOUT) and read_message()
+    transfer.send(b"\n")
+    wait_until(lambda: queues(box)[0] > 300_000, "a long queue")
+    terminal.send(b"k")
+    wait_until((box.project / "typed").exists, "the key to arrive")
+    reading.set()
+    assert transfer.makefile("rb").read() == bytes(900_000)
+    assert terminal.recv(1) == b"k"
+
+
 def test_typing_shortens_the_queue_and_loses_nothing(box):
     """The queue is what the kernel holds for the client, which an echo would wait behind."""
     data = os.urandom(8 << 20)
@@ -149,9 +174,7 @@ def test_typing_shortens_the_queue_and_loses_nothing(box):
     transport = box.transport()
 
     def queue_limit():
-        listing = box.run(["ss", "-Hxmp"]).stdout.split("u_str")
-        daemons = [line for line in listing if f"pid={box.daemon_pid()}," in line]
-        return max(int(re.search(r",tb(\d+)", line)[1]) for line in daemons)
+        return queues(box)[1]
 
     terminal, transfer = transport.open_session(), transport.open_session()
     terminal.get_pty()

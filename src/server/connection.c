@@ -1,6 +1,9 @@
 #include "server/connection.h"
 
 #include <fcntl.h>
+#include <linux/sockios.h>
+#include <sys/ioctl.h>
+#include <sys/param.h>
 #include <utlist.h>
 
 #include "base/address.h"
@@ -32,16 +35,25 @@ bool connection_is_congested(const struct connection *connection)
 }
 
 /* TCP sizes its own buffer, and would stop if we did. */
-static void set_queue_size(const struct connection *connection, size_t size)
+static void set_queue_size(struct connection *connection, size_t size)
 {
+	connection->queue_size = size;
 	if (!connection->admission.over_tcp)
 		socket_set_buffer(connection->admission.fd, size);
 }
 
+/*
+ * Never below what is queued, so it may take several keys. libssh writes on the strength of an
+ * earlier poll, and ends the connection if the socket then takes nothing.
+ */
 void connection_note_typing(struct connection *connection)
 {
-	if (connection->typing_until == 0)
-		set_queue_size(connection, TYPING_QUEUE_SIZE);
+	int queued;
+
+	if (connection->queue_size > TYPING_QUEUE_SIZE &&
+	    ioctl(connection->admission.fd, SIOCOUTQ, &queued) == 0 &&
+	    (size_t)queued < connection->queue_size)
+		set_queue_size(connection, MAX((size_t)queued, TYPING_QUEUE_SIZE));
 	connection->typing_until = uv_now(&connection->worker->loop) + TYPING_MS;
 }
 

@@ -36,6 +36,7 @@ struct connection {
 	struct ssh_counter_struct socket_traffic, packet_traffic;
 	uint64_t packets_when_flushed;
 	struct timer *resume;
+	size_t queue_size;
 	uint64_t typing_until; /* In the loop's time; 0 once that has passed. */
 	const char *abort_reason;
 	struct connection *prev, *next;
