@@ -145,8 +145,8 @@ def test_later_forwards_do_not_wait_for_init(box, host):
 def queues(box):
     """The most that the kernel holds for one of the daemon's peers, and the most that it would."""
     ours = f"pid={box.daemon_pid()},"
-    sockets = [line for line in box.run(["ss", "-Hxmp"]).stdout.split("u_str") if ours in line]
-    return [max(int(re.search(rf",{key}(\d+)", line)[1]) for line in sockets) for key in ("t", "tb")]
+    lines = [line for line in box.run(["ss", "-Hxmp"]).stdout.split("u_str") if ours in line]
+    return [max(int(re.search(rf",{key}(\d+)", line)[1]) for line in lines) for key in ("t", "tb")]
 
 
 def test_typing_into_a_long_queue_keeps_the_connection(box):
