@@ -165,7 +165,8 @@ static int unpack_leaf(struct unpacker *unpacker, const struct entry *entry, str
 	if (result == 0 && made == draft &&
 	    renameat(entry->parent, draft, entry->parent, entry->name) < 0)
 		result = error_errno(err, "cannot replace %s", entry->name);
-	if (result < 0)
+	/* Renaming one link onto another of the same file leaves both. */
+	if (result < 0 || made == draft)
 		unlinkat(entry->parent, made, 0);
 	return result;
 }

@@ -19,6 +19,7 @@ struct http_reader {
 	struct http_request request;
 	struct buffer name, value; /* Of the header being read. */
 	bool in_value, in_body, is_raw;
+	bool is_chunked; /* As the head said. A trailer can change the parser's own flag. */
 	struct buffer *out;
 	struct error *err;
 	int failure;
@@ -191,6 +192,7 @@ static int on_head(http_parser *parser)
 	if ((reader->failure = reader->handler(request, reader->context, reader->err)) < 0)
 		return -1;
 	reader->in_body = true;
+	reader->is_chunked = (parser->flags & F_CHUNKED) != 0;
 	buffer_printf(reader->out, "%s %s HTTP/1.%d\r\n", request->method,
 		      buffer_string(&request->target), parser->http_minor != 0);
 	for (size_t i = 0; i < request->names.count; i++)
@@ -204,7 +206,7 @@ static int on_head(http_parser *parser)
 static int on_body(http_parser *parser, const char *data, size_t size)
 {
 	const struct http_reader *reader = parser->data;
-	bool is_chunk = (parser->flags & F_CHUNKED) != 0 && size > 0;
+	bool is_chunk = reader->is_chunked && size > 0;
 
 	if (is_chunk)
 		buffer_printf(reader->out, "%zx\r\n", size);
@@ -224,7 +226,7 @@ static int on_end(http_parser *parser)
 {
 	struct http_reader *reader = parser->data;
 
-	buffer_add_string(reader->out, parser->flags & F_CHUNKED ? "0\r\n\r\n" : "");
+	buffer_add_string(reader->out, reader->is_chunked ? "0\r\n\r\n" : "");
 	reader->in_body = false;
 	reader->is_raw = parser->upgrade;
 	clear_request(&reader->request);

@@ -48,10 +48,19 @@ static int check_label(const char *label, bool is_first, struct error *err)
 	return 0;
 }
 
+static bool is_numeric(const char *text)
+{
+	struct in6_addr address;
+
+	return ip_parse(text, &address) || (text[0] != '\0' && text_only(text, "0123456789."));
+}
+
 static int parse_name(char *text, struct resource *resource, struct error *err)
 {
 	if (text_ends_with(text, "."))
 		text[strlen(text) - 1] = '\0';
+	if (is_numeric(text))
+		return error_set(err, EINVAL, "an address cannot end with a period");
 	if (streq(text, "*"))
 		return error_set(err, EINVAL, "a bare * is ambiguous; ** means every host");
 	resource->name = xstrdup(streq(text, RESOURCE_HOST_NAME) ? "localhost" : text);
@@ -91,7 +100,6 @@ static int parse(char *text, struct resource *resource, struct error *err)
 	char *close = strchr(text, ']');
 	bool is_bracketed = text[0] == '[' && close != NULL &&
 			    memchr(text, ':', (size_t)(close - text)) != NULL;
-	struct in6_addr numeric;
 
 	if (strstr(text, "://") != NULL)
 		return error_set(err, EINVAL, "give the host alone, without '%.*s//' or a path",
@@ -104,8 +112,7 @@ static int parse(char *text, struct resource *resource, struct error *err)
 		memmove(close, close + 1, strlen(close));
 		return parse_network(text + 1, resource, err);
 	}
-	if (strchr(text, '/') != NULL || ip_parse(text, &numeric) ||
-	    (text[0] != '\0' && text_only(text, "0123456789.")))
+	if (strchr(text, '/') != NULL || is_numeric(text))
 		return parse_network(text, resource, err);
 	return parse_name(text, resource, err);
 }
