@@ -159,7 +159,7 @@ stage_suite() {
 	install_packages $BUILD_PACKAGES libcmocka-dev python3-pytest python3-pytest-xdist \
 		python3-pytest-timeout python3-paramiko python3-asyncssh openssh-server bubblewrap git iproute2 \
 		procps rsync tmux putty-tools dropbear-bin curl perl busybox-static skopeo gdb zsh fish jq \
-		libcap2-bin python3-pip openssl python3-jsonschema python3-yaml man-db podman runc
+		libcap2-bin python3-pip openssl python3-jsonschema python3-yaml man-db podman runc uidmap
 	# Any build of npm will do, and Debian's may conflict with one that is here.
 	[ -x /usr/bin/npm ] || install_packages npm
 	npm_into "$1/build/mcp" "$1/tests/mcp/package.json" --ignore-scripts
