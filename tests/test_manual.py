@@ -22,6 +22,7 @@ PAGES = [TOP / "README.md", TOP / "CONTRIBUTING.md", *sorted(TOP.glob("docs/*.md
 NOT_RUN = {
     "setup/": "they run these tests; setup/check-bare runs the README's",
     "make ": "it needs the source, and minutes",
+    "SBX_SOAK_PERCENT=": "it needs the source too",
     "SBX_PREFIX=": "it runs these tests",
     "sbx daemon stop && systemctl": "it needs systemd; setup/check-bare verifies the unit",
     "sbx create --name web --engine": "it needs an engine and an image; see tests/engines",
