@@ -109,14 +109,19 @@ def halt():
 
 
 def resize_disk(options):
+    """Returns False if more than that is in use."""
     disk = os.environ["TMPDIR"].encode()
-    assert libc.mount(None, disk, None, ctypes.c_ulong(REMOUNT), options.encode()) == 0
+    return libc.mount(None, disk, None, ctypes.c_ulong(REMOUNT), options.encode()) == 0
 
 
 def fill_disk(what):
-    disk = os.statvfs(os.environ["TMPDIR"])
-    blocks, inodes = disk.f_blocks - disk.f_bfree, disk.f_files - disk.f_ffree
-    resize_disk(f"nr_blocks={blocks}" if what == "blocks" else f"nr_inodes={inodes}")
+    def shrink():
+        disk = os.statvfs(os.environ["TMPDIR"])
+        blocks, inodes = disk.f_blocks - disk.f_bfree, disk.f_files - disk.f_ffree
+        return resize_disk(f"nr_blocks={blocks}" if what == "blocks" else f"nr_inodes={inodes}")
+
+    # Programs that are not traced may write in between.
+    wait_until(shrink, "the disk to fill")
 
 
 def limit_descriptors(pid, count):
@@ -131,7 +136,7 @@ def exhaust_descriptors(pid, spare):
 
 
 def relieve():
-    resize_disk(ROOMY)
+    assert resize_disk(ROOMY)
     for process in processes():
         limit_descriptors(process.pid, None)
 
