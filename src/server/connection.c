@@ -68,7 +68,7 @@ static void check_typing_ended(struct connection *connection)
 
 size_t connection_chunk_size(const struct connection *connection)
 {
-	return connection->typing_until != 0 ? WORKER_CHUNK_SIZE / 4 : WORKER_CHUNK_SIZE;
+	return connection->typing_until != 0 ? WORKER_CHUNK_SIZE / 8 : WORKER_CHUNK_SIZE;
 }
 
 void connection_abort(struct connection *connection, const char *reason)

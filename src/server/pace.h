@@ -11,7 +11,8 @@
 #include "base/util.h"
 
 #define PACE_ALLOWANCE (640 * KIB)
-#define PACE_TYPING_ALLOWANCE (128 * KIB)
+/* OpenSSH reports once more than three packets of 32 KiB have come. */
+#define PACE_TYPING_ALLOWANCE (100 * KIB)
 #define PACE_PATIENCE_MS 20
 
 struct pace {
