@@ -136,6 +136,8 @@ def forward(
     try:
         yield client, [f"{site.work}/flood", *route]
     finally:
+        # A busy ssh 9.2 can miss SIGTERM until its next keepalive.
+        client.kill()
         end(client, server)
 
 
