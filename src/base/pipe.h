@@ -6,7 +6,7 @@
 /*
  * Large pipes draw on a per-user quota, past which all of that user's new pipes shrink, so a
  * process keeps to a budget. This adds what it takes to *taken. Fails for what is no pipe, and past
- * that.
+ * the budget.
  */
 bool pipe_grow(int fd, size_t size, size_t *taken);
 /* Once those pipes are closed. Leaves 0. */

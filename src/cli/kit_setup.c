@@ -91,17 +91,17 @@ static int find_shared(const char *name, struct sandbox *sandbox, struct error *
 
 int kit_setup_agent(const struct kit *agent, struct sandbox *sandbox, struct error *err)
 {
-	const json_t *command = spec_get(agent->spec, "sandbox.command"),
-		     *interactive = spec_get(command, "interactive");
+	const json_t *command = document_get(agent->spec, "sandbox.command"),
+		     *interactive = document_get(command, "interactive");
 	cleanup_free char *name = xprintf("agent/%s", kit_name(agent));
 	int result;
 
-	document_to_strings(spec_get(agent->spec, "sandbox.entrypoint"), &sandbox->entrypoint);
+	document_to_strings(document_get(agent->spec, "sandbox.entrypoint"), &sandbox->entrypoint);
 	document_to_strings(json_is_array(command) ? command
 			    : interactive != NULL  ? interactive
-						   : spec_get(command, "default"),
+						   : document_get(command, "default"),
 			    &sandbox->entrypoint);
-	if (spec_get(agent->spec, "sbx.sharedInstall") == NULL ||
+	if (document_get(agent->spec, "sbx.sharedInstall") == NULL ||
 	    sandbox->engine.kind == ENGINE_KUBERNETES)
 		return 0;
 	if ((result = find_shared(name, sandbox, err)) == -ENOENT &&
@@ -200,7 +200,7 @@ static int install(const struct kit *kit, const struct kit *agent, const struct 
 	const json_t *step;
 	size_t i;
 
-	json_array_foreach(spec_get(kit->spec, "setup.install"), i, step) {
+	json_array_foreach(document_get(kit->spec, "setup.install"), i, step) {
 		cleanup_buffer struct buffer script = { 0 };
 
 		add_sudo(&script, step, "0", sandbox);
@@ -209,7 +209,7 @@ static int install(const struct kit *kit, const struct kit *agent, const struct 
 				 ? result
 				 : run_script(sandbox->name, "an install step", script.data, err);
 	}
-	json_array_foreach(spec_get(kit->spec, "setup.files"), i, step)
+	json_array_foreach(document_get(kit->spec, "setup.files"), i, step)
 		result = result < 0 ? result : write_file(step, sandbox, err);
 	if (result >= 0)
 		result = add_workspace_files(kit, sandbox->name, err);
@@ -222,11 +222,11 @@ static void list_startup(const struct kit *kit, const struct sandbox *sandbox,
 	const json_t *step, *word;
 	size_t i, j;
 
-	json_array_foreach(spec_get(kit->spec, "setup.startup"), i, step) {
+	json_array_foreach(document_get(kit->spec, "setup.startup"), i, step) {
 		struct buffer line = { 0 };
 
 		add_sudo(&line, step, "1000", sandbox);
-		json_array_foreach(spec_get(step, "command"), j, word)
+		json_array_foreach(document_get(step, "command"), j, word)
 			add_word(&line, " ", json_string_value(word));
 		buffer_add_string(&line, spec_is_true(step, "background") ? " &" : "");
 		strlist_take(lines, buffer_take(&line));

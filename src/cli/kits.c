@@ -74,8 +74,8 @@ static int check_kit(const struct kit *kit, const char *agent, struct error *err
 static int fill_in(const struct kit *kit, struct arguments *arguments, struct error *err)
 {
 	json_auto_t *values = json_object();
-	int result = arguments_choose(arguments, spec_get(kit->spec, "args"), kit_name(kit), values,
-				      err);
+	int result = arguments_choose(arguments, document_get(kit->spec, "args"), kit_name(kit),
+				      values, err);
 
 	json_object_del(kit->spec, "args");
 	return result < 0 ? result : arguments_expand(arguments, kit->spec, values, err);
@@ -178,9 +178,9 @@ void kits_merge_flags(const struct kits *kits, const struct args *args, struct a
 		args_add(merged, "template", "docker://", spec_text(kit->spec, "sandbox.image"));
 		args_add(merged, "cpus", "", spec_text(kit->spec, "sandbox.resources.cpu"));
 		args_add(merged, "memory", "", spec_text(kit->spec, "sandbox.resources.memory"));
-		json_array_foreach(spec_get(kit->spec, "ports"), i, item)
+		json_array_foreach(document_get(kit->spec, "ports"), i, item)
 			args_add(merged, "publish", "127.0.0.1::", spec_text(item, "container"));
-		json_object_foreach(spec_get(kit->spec, "environment.variables"), name, item) {
+		json_object_foreach(document_get(kit->spec, "environment.variables"), name, item) {
 			cleanup_free char *assigned = xprintf("%s=", name);
 
 			args_add(merged, "env", assigned, json_string_value(item));
@@ -195,15 +195,15 @@ static int add_rules(const struct kit *kit, const char *sandbox, bool allow, str
 	cleanup_strlist struct strlist resources = { 0 };
 	cleanup_free char *source = xprintf("kit:%s", kit_name(kit));
 
-	document_to_strings(spec_get(kit->spec, allow ? "permissions.network.allow"
-						      : "permissions.network.deny"),
+	document_to_strings(document_get(kit->spec, allow ? "permissions.network.allow"
+							  : "permissions.network.deny"),
 			    &resources);
 	return resources.count > 0 ? rules_add(sandbox, &resources, allow, source, err) : 0;
 }
 
 static int add_credentials(const struct kit *kit, const char *sandbox, struct error *err)
 {
-	const json_t *credentials = spec_get(kit->spec, "credentials"), *credential;
+	const json_t *credentials = document_get(kit->spec, "credentials"), *credential;
 	json_auto_t *document = NULL;
 	json_auto_t *secrets = NULL;
 	cleanup_close int lock = -1;

@@ -4,8 +4,7 @@
 #include "base/pending.h"
 #include "sandbox/record.h"
 
-/* These add the ports that changed to `changed`, unless it is NULL. The first starts the sandbox.
- */
+/* These list what they changed in `changed`, unless it is NULL. The first starts the sandbox. */
 int publish_ports(const char *name, const struct strlist *specs, json_t *changed,
 		  struct error *err);
 int publish_remove(const char *name, const struct strlist *specs, json_t *changed,

@@ -283,7 +283,7 @@ static int lend_skills(const char *mode, const struct kit *agent, struct sandbox
 		return 0;
 	if (!streq(mode, "readonly"))
 		return error_set(err, EINVAL, "--skills takes readonly or off, not '%s'", mode);
-	document_to_strings(spec_get(agent->spec, "sbx.skills"), &paths);
+	document_to_strings(document_get(agent->spec, "sbx.skills"), &paths);
 	strlist_foreach(path, &paths) {
 		cleanup_free char *source = xprintf("%s/%s", dirs_home(), *path);
 		cleanup_free char *spec = xprintf("~/%s:" SANDBOX_HOME "/%s:ro", *path, *path);

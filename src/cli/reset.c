@@ -49,8 +49,7 @@ static int run_reset_root(const struct args *args, struct error *err)
 	return result < 0 ? result : manage_each(args, &args->operands, reset_root, "reset", err);
 }
 
-/* Each part goes whole or not at all, and sandboxes before the rules and templates that they need.
- */
+/* Each part goes whole or not at all, and sandboxes before their rules and templates. */
 static int erase_state(struct error *err)
 {
 	cleanup_strlist struct strlist parts = { 0 };

@@ -16,8 +16,8 @@ int work_prepare(const struct args *args, struct sandbox *sandbox, struct scratc
 /* Fails with ENOTEMPTY, and lists it, if there is work that removal would lose. */
 int work_check(const struct sandbox *sandbox, struct error *err);
 /*
- * For a stopped sandbox that is about to go: checks in the same way unless forced, saves commits,
- * Returns 1 if the workspace has to stay, since that failed.
+ * For a stopped sandbox that is about to go: checks in the same way unless forced, and saves
+ * commits. Returns 1 if the workspace has to stay, since that failed.
  */
 int work_release(const struct sandbox *sandbox, bool force, struct error *err);
 /*

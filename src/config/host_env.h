@@ -8,8 +8,7 @@
 
 #define HOST_ENV_FILE "host-env.json"
 
-/* `untrusted` has directories that a sandbox can write, which are left out of PATH. It may be NULL.
- */
+/* `untrusted`, unless NULL, has directories that a sandbox can write. PATH leaves them out. */
 void host_env_note(const struct strlist *untrusted);
 /* The noted PATH, as an allocated assignment, without what is relative or untrusted. */
 char *host_env_search_path(const struct strlist *untrusted);

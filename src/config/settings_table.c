@@ -1,4 +1,3 @@
-
 #include "base/text.h"
 #include "config/settings.h"
 #include "policy/authorized_key.h"

@@ -1,5 +1,4 @@
-/* Talking to the daemon, and starting and stopping it. Everything here blocks, for a stated time.
- */
+/* Talking to the daemon, and starting and stopping it. Each call blocks, for a stated time. */
 #pragma once
 
 #include <sys/types.h>

@@ -128,8 +128,7 @@ static int on_plain_request(struct http_request *request, void *context, struct 
 		if ((result = open_server(client, url.host, url.port, true, err)) < 0)
 			return result;
 	}
-	/* What follows an upgrade is not read, and must not reach a proxy that would go anywhere.
-	 */
+	/* What follows an upgrade is not read, so it must not reach an unrestricted proxy. */
 	if (passage->speaks_to_proxy && request->upgrades)
 		return error_set(err, EBADMSG,
 				 "behind the host's proxy, an upgrade has to go through CONNECT");

@@ -178,8 +178,7 @@ static int advance(struct direction *direction, struct pump *reading, struct err
 				(struct pollfd){ direction->from->fd, (short)-outcome };
 			return 0;
 		}
-		/* After a short read from a plain socket, another would only say that it is empty.
-		 */
+		/* After a short read from a plain socket, another would find it empty. */
 		drained = direction->from->tls == NULL && (size_t)outcome < CHUNK_SIZE;
 		direction->is_bulk = (size_t)outcome >= BULK_SIZE;
 		direction->unsent = direction->chunk;

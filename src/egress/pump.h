@@ -1,5 +1,4 @@
-/* Moves bytes both ways between two sockets, either of which may speak TLS, in the calling thread.
- */
+/* Moves bytes both ways between two sockets, each plain or TLS, in the calling thread. */
 #pragma once
 
 #include <openssl/ssl.h>

@@ -125,8 +125,7 @@ static void describe(const struct container *container, const char *object, stru
 	if (sandbox->engine.kind == ENGINE_PODMAN && sandbox->engine.maps_owner) {
 		strlist_take(words, xprintf("--uidmap=0:%u:65536", container->host_uid));
 		strlist_take(words, xprintf("--gidmap=0:%u:65536", container->host_uid));
-		/* Where mounts are not shared, Podman then fails to unmount its own, and rm fails.
-		 */
+		/* Where mounts are not shared, Podman cannot unmount its own, and rm fails. */
 		strlist_add(words, "--tmpfs=/dev/shm:mode=1777");
 	}
 	/* Docker would leave loopback without ::1. */
@@ -208,8 +207,7 @@ static int halt(const struct sandbox *sandbox, const char *object, struct error 
 			  "-t", "3", object, NULL);
 }
 
-/* ENGINE_HOLDS has the flags that the container was made with, or nothing while it is being made.
- */
+/* ENGINE_HOLDS has the flags that the container was made with; it is empty until then. */
 int container_settle(const struct sandbox *sandbox, struct error *err)
 {
 	cleanup_free char *object = call_object(sandbox);

@@ -108,8 +108,7 @@ static void add_scratch(json_t *spec, const char *target)
 	add_mount(spec, target + 1, NULL, target);
 }
 
-/* The agent cannot write /etc. The pod's own annotations can be mounted there, and need no rights.
- */
+/* The agent cannot write /etc. Mounting the pod's own annotations there needs no rights. */
 static void add_accounts(json_t *pod)
 {
 	json_t *spec = json_object_get(pod, "spec"), *items = json_array();

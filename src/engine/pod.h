@@ -18,8 +18,7 @@ int pod_find_cluster(const struct engine *engine, struct cluster *cluster, struc
 
 /* Returns 1 if the pod has run since pod_finish(), so that it needs only a new trunk. */
 int pod_is_running(const struct sandbox *sandbox, struct error *err);
-/* Makes a pod that has our init and waits for the rest of its parcel. Adds the image's variables.
- */
+/* Makes a pod with our init, which awaits the rest of its parcel. Adds the image's variables. */
 int pod_begin(const struct sandbox *sandbox, bool is_first, int timeout_ms, struct strlist *env,
 	      struct error *err);
 /* Sends the parcel, a directory, upon which init starts. */

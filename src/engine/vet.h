@@ -1,5 +1,4 @@
-/* An engine's command runs on the host at any connection, so no sandbox may be able to change it.
- */
+/* An engine's command runs on the host at any connection, so no sandbox may change it. */
 #pragma once
 
 #include "sandbox/record.h"

@@ -20,8 +20,8 @@ bool env_adopt_matches(const struct env_request *request, const struct sandbox *
 
 void env_adopt_plan(struct env_plan *plan, const struct env_state *state)
 {
-	json_object_set(state->created, "agent", spec_get(plan->effects, "agent.text"));
-	json_object_set(state->created, "workspace", spec_get(plan->effects, "workspace.text"));
+	json_object_set(state->created, "agent", document_get(plan->effects, "agent.text"));
+	json_object_set(state->created, "workspace", document_get(plan->effects, "workspace.text"));
 	env_plan_add(plan, ENV_FOLLOWS, "sandbox",
 		     "adopts the one that was made elsewhere, with all its mounts, rules and "
 		     "secrets; sbx env rm then removes it");

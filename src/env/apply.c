@@ -125,7 +125,7 @@ static int update(const struct env_plan *plan, struct error *err)
 {
 	const struct environment *environment = plan->request->environment;
 	json_auto_t *variables =
-		json_pack("{s:O*}", "variables", spec_get(environment->spec, "env"));
+		json_pack("{s:O*}", "variables", document_get(environment->spec, "env"));
 	int result = scoped_save(environment->name, SECRETS_VARIABLES_FILE, variables, err);
 
 	return result < 0 ? result : env_servers_apply(plan, err);
@@ -304,12 +304,12 @@ static int plan_removal(struct env_request *request, const struct env_state *sta
 	if (state->sandbox.id != NULL)
 		env_plan_add(plan, ENV_DESTROYS, "sandbox", "with everything in it but its mounts");
 	scoped_load(environment->name, SECRETS_FILE, &own, &ignored);
-	json_object_foreach(spec_get(own, "secrets"), service, entry) {
+	json_object_foreach(document_get(own, "secrets"), service, entry) {
 		cleanup_free char *key = xprintf("secrets.%s", service);
 
 		env_plan_add(plan, ENV_DESTROYS, key, "this sandbox's own");
 	}
-	json_object_foreach(request->prune_bindings ? spec_get(environment->spec, "bindings")
+	json_object_foreach(request->prune_bindings ? document_get(environment->spec, "bindings")
 						    : NULL,
 			    service, entry) {
 		cleanup_free char *key = xprintf("bindings.%s", service);

@@ -64,7 +64,7 @@ static int check_lists(json_t *spec, struct error *err)
 	size_t at;
 
 	for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
-		json_array_foreach(spec_get(spec, lists[i].list), at, item) {
+		json_array_foreach(document_get(spec, lists[i].list), at, item) {
 			if (at == MAX_LIST)
 				return spec_fail(err, item, "%s has at most %d entries",
 						 lists[i].list, MAX_LIST);
@@ -72,35 +72,35 @@ static int check_lists(json_t *spec, struct error *err)
 				return -EINVAL;
 		}
 	}
-	json_array_foreach(spec_get(spec, "mcp.servers"), at, item)
+	json_array_foreach(document_get(spec, "mcp.servers"), at, item)
 		if (count_of(item, "url", "command") != 1 || count_of(item, "url", "args") == 2)
 			return spec_fail(
 				err, item,
 				"an MCP server has either a url, or a command and its args");
-	json_array_foreach(spec_get(spec, "ports"), at, item)
+	json_array_foreach(document_get(spec, "ports"), at, item)
 		if (text_after(spec_text_or(item, "protocol", ""), "udp") != NULL)
-			return refuse(spec_get(item, "protocol"), "the protocol udp",
+			return refuse(document_get(item, "protocol"), "the protocol udp",
 				      "only TCP ports are published", err);
-	item = json_array_get(spec_get(spec, "additionalWorkspaces"), 0);
-	return item != NULL && spec_get(spec, "workspace") == NULL
+	item = json_array_get(document_get(spec, "additionalWorkspaces"), 0);
+	return item != NULL && document_get(spec, "workspace") == NULL
 		       ? spec_fail(err, item, "additionalWorkspaces needs a workspace")
 		       : 0;
 }
 
 static int check_source(json_t *source, struct error *err)
 {
-	bool is_literal = spec_get(source, "value") != NULL;
+	bool is_literal = document_get(source, "value") != NULL;
 
 	if (source == NULL)
 		return 0;
 	if (is_literal + count_of(source, "ref", "command") != 1)
 		return spec_fail(err, source, "a secret has exactly one of value, ref and command");
 	if ((is_literal || spec_is_true(source, "snapshot")) &&
-	    (spec_get(source, "refresh") != NULL || spec_is_true(source, "noVerify")))
+	    (document_get(source, "refresh") != NULL || spec_is_true(source, "noVerify")))
 		return spec_fail(err, source,
 				 "refresh and noVerify go with neither a value nor a snapshot");
 	return streq(spec_text_or(source, "backend", ""), "sdk")
-		       ? refuse(spec_get(source, "backend"), "the backend sdk",
+		       ? refuse(document_get(source, "backend"), "the backend sdk",
 				"a ref is read with the op or aws program", err)
 		       : 0;
 }
@@ -110,17 +110,17 @@ static int check_credentials(json_t *spec, struct error *err)
 	const char *name;
 	json_t *entry;
 
-	json_object_foreach(spec_get(spec, "secrets"), name, entry)
+	json_object_foreach(document_get(spec, "secrets"), name, entry)
 		if (check_source(entry, err) < 0)
 			return -EINVAL;
-	json_object_foreach(spec_get(spec, "registries"), name, entry)
+	json_object_foreach(document_get(spec, "registries"), name, entry)
 		if (require(entry, name, "secret", err) < 0 ||
-		    check_source(spec_get(entry, "secret"), err) < 0 ||
-		    check_source(spec_get(entry, "username"), err) < 0)
+		    check_source(document_get(entry, "secret"), err) < 0 ||
+		    check_source(document_get(entry, "username"), err) < 0)
 			return -EINVAL;
-	json_object_foreach(spec_get(spec, "bindings"), name, entry)
-		if (spec_get(entry, "oauth") != NULL)
-			return refuse(spec_get(entry, "oauth"), "an oauth binding",
+	json_object_foreach(document_get(spec, "bindings"), name, entry)
+		if (document_get(entry, "oauth") != NULL)
+			return refuse(document_get(entry, "oauth"), "an oauth binding",
 				      "sbx signs in nowhere; bind a token with apiKey", err);
 	return 0;
 }
@@ -160,7 +160,7 @@ static int check_options(json_t *options, struct error *err)
 			return refuse(value, what, refused_options[i].reason, err);
 	}
 	return streq(spec_text_or(options, "skills", ""), "readwrite")
-		       ? refuse(spec_get(options, "skills"), "sandboxOptions.skills: readwrite",
+		       ? refuse(document_get(options, "skills"), "sandboxOptions.skills: readwrite",
 				"your skills are only lent read-only", err)
 		       : 0;
 }
@@ -169,11 +169,11 @@ int env_format_check(json_t *spec, struct error *err)
 {
 	if (require(spec, "the file", "schemaVersion", err) < 0 ||
 	    require(spec, "the file", "agent", err) < 0 ||
-	    require(spec_get(spec, "workspace"), "workspace", "path", err) < 0 ||
+	    require(document_get(spec, "workspace"), "workspace", "path", err) < 0 ||
 	    check_lists(spec, err) < 0 || check_credentials(spec, err) < 0 ||
-	    check_variables(spec_get(spec, "env"), err) < 0)
+	    check_variables(document_get(spec, "env"), err) < 0)
 		return -EINVAL;
-	return check_options(spec_get(spec, "sandboxOptions"), err);
+	return check_options(document_get(spec, "sandboxOptions"), err);
 }
 
 int env_format_check_arguments(json_t *declared, struct error *err)
@@ -182,7 +182,8 @@ int env_format_check_arguments(json_t *declared, struct error *err)
 	json_t *argument;
 
 	json_object_foreach(declared, name, argument) {
-		if ((spec_get(argument, "default") != NULL) == spec_is_true(argument, "required"))
+		if ((document_get(argument, "default") != NULL) ==
+		    spec_is_true(argument, "required"))
 			return spec_fail_key(err, argument,
 					     "args.%s has either a default or required: true",
 					     name);

@@ -15,10 +15,10 @@ static void list_refused(const struct env_request *request, struct strlist *refu
 	const char *service;
 	json_t *source;
 
-	if (spec_get(spec, "workspace.path") != NULL && !request->clone)
+	if (document_get(spec, "workspace.path") != NULL && !request->clone)
 		strlist_add(refused, "workspace (a host mount, unless it has clone: true)");
 	for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
-		const json_t *value = spec_get(spec, keys[i].key);
+		const json_t *value = document_get(spec, keys[i].key);
 
 		if (json_array_size(value) + json_object_size(value) > 0)
 			strlist_take(refused, xprintf("%s (%s)", keys[i].key, keys[i].what));
@@ -27,8 +27,8 @@ static void list_refused(const struct env_request *request, struct strlist *refu
 		strlist_add(refused, "sandboxOptions.skills (host mounts)");
 	if (spec_text_or(spec, "sandboxOptions.template", "")[0] == '/')
 		strlist_add(refused, "sandboxOptions.template (a host path)");
-	json_object_foreach(spec_get(spec, "secrets"), service, source)
-		if (spec_get(source, "value") == NULL && !spec_is_true(source, "snapshot"))
+	json_object_foreach(document_get(spec, "secrets"), service, source)
+		if (document_get(source, "value") == NULL && !spec_is_true(source, "snapshot"))
 			strlist_take(refused, xprintf("secrets.%s (a dynamic secret, unless it has "
 						      "snapshot: true)",
 						      service));

@@ -99,7 +99,7 @@ static void add_command(const struct args *args, size_t first, struct strlist *o
 /* As `sbx run --name NAME` does, or `sbx exec -it` for an entry point of the file's own. */
 static int attach(const struct args *args, const struct environment *environment, struct error *err)
 {
-	const json_t *entrypoint = spec_get(environment->spec, "entrypoint");
+	const json_t *entrypoint = document_get(environment->spec, "entrypoint");
 	struct args inner = { &cmd_run };
 	int result;
 
@@ -116,7 +116,7 @@ static int attach(const struct args *args, const struct environment *environment
 	if (args->dashes_at < args->operands.count)
 		add_command(args, args->dashes_at, &inner.operands);
 	else if (!args_has(args, "detach"))
-		document_to_strings(spec_get(environment->spec, "cmd"), &inner.operands);
+		document_to_strings(document_get(environment->spec, "cmd"), &inner.operands);
 	result = inner.command->run(&inner, err);
 	args_free(&inner);
 	return result;

@@ -108,9 +108,9 @@ static void ask_for_all(const json_t *spec, json_t *own)
 	const char *service;
 	json_t *entry;
 
-	json_object_foreach(spec_get(spec, "secrets"), service, entry)
+	json_object_foreach(document_get(spec, "secrets"), service, entry)
 		ask_for(service, own);
-	json_object_foreach(spec_get(spec, "bindings"), service, entry)
+	json_object_foreach(document_get(spec, "bindings"), service, entry)
 		ask_for(service, own);
 }
 
@@ -120,10 +120,10 @@ static void bind_all(const json_t *spec, json_t *global)
 	const char *service;
 	size_t i;
 
-	json_object_foreach(spec_get(spec, "bindings"), service, entry) {
+	json_object_foreach(document_get(spec, "bindings"), service, entry) {
 		json_t *hosts = scoped_member(scoped_member(global, "bindings"), service);
 
-		json_array_foreach(spec_get(entry, "apiKey.domains"), i, domain)
+		json_array_foreach(document_get(entry, "apiKey.domains"), i, domain)
 			json_object_set_new(hosts, json_string_value(domain), json_true());
 	}
 }
@@ -146,8 +146,8 @@ static int plan_destinations(struct env_plan *plan, struct error *err)
 	ask_for_all(spec, own);
 	bind_all(spec, global);
 	json_object_foreach(bindings, service, entry)
-		if (json_object_get(spec_get(spec, "secrets"), service) != NULL ||
-		    json_object_get(spec_get(global, "secrets"), service) == NULL)
+		if (json_object_get(document_get(spec, "secrets"), service) != NULL ||
+		    json_object_get(document_get(global, "secrets"), service) == NULL)
 			scoped_member(scoped_member(own, "secrets"), service);
 	secrets = secrets_combine(global, own);
 	json_object_foreach(secrets, service, entry) {
@@ -155,10 +155,10 @@ static int plan_destinations(struct env_plan *plan, struct error *err)
 		cleanup_free char *hosts = secrets_hosts(entry, ", ");
 
 		env_plan_add(plan, ENV_FOLLOWS, key, "%s goes to %s",
-			     json_object_get(spec_get(spec, "secrets"), service) != NULL
+			     json_object_get(document_get(spec, "secrets"), service) != NULL
 				     ? "the file's secret"
-			     : spec_get(entry, "sealed") != NULL ? "your stored secret"
-								 : "any secret that you store",
+			     : document_get(entry, "sealed") != NULL ? "your stored secret"
+								     : "any secret that you store",
 			     hosts[0] != '\0' ? hosts
 					      : "no host, until a binding or a kit names one");
 	}
@@ -188,12 +188,12 @@ int env_credentials_plan(struct env_plan *plan, struct error *err)
 	json_t *entry;
 	int result;
 
-	json_object_foreach(spec_get(spec, "bindings"), name, entry) {
+	json_object_foreach(document_get(spec, "bindings"), name, entry) {
 		cleanup_strlist struct strlist domains = { 0 };
 		cleanup_free char *key = xprintf("bindings.%s", name);
 		cleanup_free char *listed = NULL;
 
-		document_to_strings(spec_get(entry, "apiKey.domains"), &domains);
+		document_to_strings(document_get(entry, "apiKey.domains"), &domains);
 		listed = strlist_join(&domains, ", ");
 		env_plan_add(plan, ENV_FIXED, key,
 			     "%s; for every sandbox that asks for this service, even after env rm",
@@ -201,13 +201,13 @@ int env_credentials_plan(struct env_plan *plan, struct error *err)
 	}
 	if (plan->request->creating && (result = plan_destinations(plan, err)) < 0)
 		return result;
-	json_object_foreach(spec_get(spec, "secrets"), name, entry) {
+	json_object_foreach(document_get(spec, "secrets"), name, entry) {
 		cleanup_free char *key = xprintf("secrets.%s", name);
 
 		if (plan_source(plan, key, entry, false, err) < 0)
 			return -EINVAL;
 	}
-	json_object_foreach(spec_get(spec, "registries"), name, entry)
+	json_object_foreach(document_get(spec, "registries"), name, entry)
 		if (plan_registry(plan, name, entry, err) < 0)
 			return -EINVAL;
 	return 0;
@@ -248,8 +248,8 @@ static void unbind_all(const json_t *spec, json_t *global)
 	const char *service;
 	json_t *entry;
 
-	json_object_foreach(spec_get(spec, "bindings"), service, entry)
-		json_object_del(spec_get(global, "bindings"), service);
+	json_object_foreach(document_get(spec, "bindings"), service, entry)
+		json_object_del(document_get(global, "bindings"), service);
 }
 
 static int change_bindings(const json_t *spec, void (*change)(const json_t *spec, json_t *global),
@@ -258,7 +258,7 @@ static int change_bindings(const json_t *spec, void (*change)(const json_t *spec
 	json_auto_t *global = NULL;
 	cleanup_close int lock = -1;
 
-	if (spec_get(spec, "bindings") == NULL)
+	if (document_get(spec, "bindings") == NULL)
 		return 0;
 	if ((lock = scoped_edit(NULL, SECRETS_FILE, &global, err)) < 0)
 		return lock;
@@ -275,9 +275,9 @@ static void tell_apart(const json_t *spec, json_t *secrets)
 	size_t i;
 
 	json_object_foreach(secrets, service, secret) {
-		const json_t *binding = json_object_get(spec_get(spec, "bindings"), service);
+		const json_t *binding = json_object_get(document_get(spec, "bindings"), service);
 
-		json_array_foreach(spec_get(binding, "apiKey.domains"), i, domain) {
+		json_array_foreach(document_get(binding, "apiKey.domains"), i, domain) {
 			if (json_object_get(taken, json_string_value(domain)) != NULL)
 				json_object_set_new(
 					secret, "placeholder",
@@ -295,9 +295,9 @@ int env_credentials_provision(const struct environment *environment, struct erro
 	json_t *source;
 	int result;
 
-	if (spec_get(spec, "secrets") == NULL && spec_get(spec, "bindings") == NULL)
+	if (document_get(spec, "secrets") == NULL && document_get(spec, "bindings") == NULL)
 		return 0;
-	json_object_foreach(spec_get(spec, "secrets"), service, source)
+	json_object_foreach(document_get(spec, "secrets"), service, source)
 		if ((result = seal(source, scoped_member(secrets, service), err)) < 0)
 			return result;
 	tell_apart(spec, secrets);
@@ -317,10 +317,10 @@ static int add_log_in(const char *host, const json_t *entry, json_t *auths, stru
 	cleanup_free char *secret = NULL;
 	cleanup_free char *pair = NULL;
 	char encoded[3 * SECRETS_MAX_VALUE];
-	int result = resolve(spec_get(entry, "secret"), &secret, err);
+	int result = resolve(document_get(entry, "secret"), &secret, err);
 
-	if (result == 0 && spec_get(entry, "username") != NULL)
-		result = resolve(spec_get(entry, "username"), &user, err);
+	if (result == 0 && document_get(entry, "username") != NULL)
+		result = resolve(document_get(entry, "username"), &user, err);
 	if (result < 0)
 		return result;
 	/* Registries that take a token want some name beside it. */
@@ -338,7 +338,7 @@ int env_credentials_log_in(const struct environment *environment, int *file, str
 	json_t *entry;
 	int result;
 
-	json_object_foreach(spec_get(environment->spec, "registries"), host, entry)
+	json_object_foreach(document_get(environment->spec, "registries"), host, entry)
 		if ((result = add_log_in(host, entry, scoped_member(document, "auths"), err)) < 0)
 			return result;
 	if (json_object_size(document) == 0)

@@ -86,12 +86,13 @@ static int read_layer(const char *path, json_t *layers, struct error *err)
 /* It applies to every project, so it must not give them all one sandbox or one folder. */
 static int check_base(json_t *base, struct error *err)
 {
-	json_t *path = spec_get(
-		base, json_is_string(spec_get(base, "workspace")) ? "workspace" : "workspace.path");
+	json_t *path = document_get(base, json_is_string(document_get(base, "workspace"))
+						  ? "workspace"
+						  : "workspace.path");
 	const char *inside = path != NULL ? text_after(json_string_value(path), "${{") : NULL;
 
-	if (spec_get(base, "name") != NULL)
-		return spec_fail_key(err, spec_get(base, "name"),
+	if (document_get(base, "name") != NULL)
+		return spec_fail_key(err, document_get(base, "name"),
 				     "~/" BASE_FILE " cannot set name");
 	if (path != NULL &&
 	    (inside == NULL || text_after(inside + strspn(inside, " "), "env.projectDir") == NULL))
@@ -119,28 +120,28 @@ static void make_absolute(json_t *path, const char *dir)
 /* A relative path starts at the file that has it. */
 static void settle_paths(json_t *layer, const char *dir)
 {
-	json_t *entry, *kits = spec_get(layer, "kits");
+	json_t *entry, *kits = document_get(layer, "kits");
 	const char *key;
 	size_t i;
 
-	if (spec_get(layer, "workspace") != NULL)
+	if (document_get(layer, "workspace") != NULL)
 		json_object_set_new(layer, "workspace",
-				    long_form(spec_get(layer, "workspace"), "path"));
-	make_absolute(spec_get(layer, "workspace.path"), dir);
-	json_array_foreach(spec_get(layer, "additionalWorkspaces"), i, entry)
-		make_absolute(spec_get(entry, "path"), dir);
-	json_object_foreach(spec_get(layer, "mounts"), key, entry)
+				    long_form(document_get(layer, "workspace"), "path"));
+	make_absolute(document_get(layer, "workspace.path"), dir);
+	json_array_foreach(document_get(layer, "additionalWorkspaces"), i, entry)
+		make_absolute(document_get(entry, "path"), dir);
+	json_object_foreach(document_get(layer, "mounts"), key, entry)
 		make_absolute(entry, dir);
 	json_array_foreach(kits, i, entry) {
 		json_array_set_new(kits, i, entry = long_form(entry, "source"));
 		if (text_after(spec_text_or(entry, "source", ""), "git+") == NULL)
-			make_absolute(spec_get(entry, "source"), dir);
+			make_absolute(document_get(entry, "source"), dir);
 	}
-	json_array_foreach(spec_get(layer, "mcp.servers"), i, entry)
+	json_array_foreach(document_get(layer, "mcp.servers"), i, entry)
 		if (strchr(spec_text_or(entry, "command", ""), '/') != NULL)
-			make_absolute(spec_get(entry, "command"), dir);
+			make_absolute(document_get(entry, "command"), dir);
 	if (strspn(spec_text_or(layer, "sandboxOptions.template", ""), ".~") > 0)
-		make_absolute(spec_get(layer, "sandboxOptions.template"), dir);
+		make_absolute(document_get(layer, "sandboxOptions.template"), dir);
 }
 
 static void settle_workdirs(struct environment *environment)
@@ -149,9 +150,9 @@ static void settle_workdirs(struct environment *environment)
 	const char *phase;
 	size_t i;
 
-	json_object_foreach(spec_get(environment->spec, "lifecycle"), phase, commands)
+	json_object_foreach(document_get(environment->spec, "lifecycle"), phase, commands)
 		json_array_foreach(commands, i, command)
-			make_absolute(spec_get(command, "workdir"), environment->dir);
+			make_absolute(document_get(command, "workdir"), environment->dir);
 }
 
 static int choose_arguments(json_t *layers, struct arguments *arguments, json_t *values,
@@ -162,11 +163,11 @@ static int choose_arguments(json_t *layers, struct arguments *arguments, json_t 
 	size_t i;
 
 	json_array_foreach(layers, i, layer) {
-		json_auto_t *only_args = json_pack("{s:O*}", "args", spec_get(layer, "args"));
+		json_auto_t *only_args = json_pack("{s:O*}", "args", document_get(layer, "args"));
 
 		if (spec_check_values(only_args, env_format, err) < 0)
 			return -EINVAL;
-		env_merge(declared, spec_get(layer, "args"));
+		env_merge(declared, document_get(layer, "args"));
 		json_object_del(layer, "args");
 	}
 	if (env_format_check_arguments(declared, err) < 0 ||
@@ -239,8 +240,8 @@ void environment_mask(struct environment *environment)
 	const char *name;
 	json_t *entry;
 
-	json_object_foreach(spec_get(environment->spec, "secrets"), name, entry)
-		json_string_set(spec_get(entry, "value"), mask);
-	json_object_foreach(spec_get(environment->spec, "registries"), name, entry)
-		json_string_set(spec_get(entry, "secret.value"), mask);
+	json_object_foreach(document_get(environment->spec, "secrets"), name, entry)
+		json_string_set(document_get(entry, "value"), mask);
+	json_object_foreach(document_get(environment->spec, "registries"), name, entry)
+		json_string_set(document_get(entry, "secret.value"), mask);
 }

@@ -79,7 +79,7 @@ static char *first_writable(const json_t *helper, const struct environment *envi
 	const json_t *item;
 	size_t i;
 
-	json_array_foreach(spec_get(helper, "words"), i, item) {
+	json_array_foreach(document_get(helper, "words"), i, item) {
 		const char *word = json_string_value(item);
 		char *path;
 

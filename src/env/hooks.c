@@ -11,7 +11,7 @@
 
 static const json_t *commands_of(const struct environment *environment, const char *phase)
 {
-	return json_object_get(spec_get(environment->spec, "lifecycle"), phase);
+	return json_object_get(document_get(environment->spec, "lifecycle"), phase);
 }
 
 void env_hooks_plan(struct env_plan *plan, const char *phase, unsigned flags)
@@ -29,7 +29,7 @@ void env_hooks_plan(struct env_plan *plan, const char *phase, unsigned flags)
 		for (size_t i = 0; i < ARRAY_SIZE(options); i++) {
 			cleanup_free char *inner = xprintf("%s.%s", key, options[i]);
 
-			if (spec_get(command, options[i]) != NULL)
+			if (document_get(command, options[i]) != NULL)
 				env_plan_add(plan, flags & ~(unsigned)ENV_RUNS, inner, "%s",
 					     spec_text(command, options[i]));
 		}

@@ -162,17 +162,17 @@ int env_mounts_plan(struct env_plan *plan, struct error *err)
 	size_t i;
 
 	if (result < 0 ||
-	    (result = plan_workspace(spec_get(spec, "workspace.path"), plan, err)) < 0)
+	    (result = plan_workspace(document_get(spec, "workspace.path"), plan, err)) < 0)
 		return result;
-	json_array_foreach(spec_get(spec, "additionalWorkspaces"), i, entry) {
+	json_array_foreach(document_get(spec, "additionalWorkspaces"), i, entry) {
 		cleanup_free char *key = xprintf("additionalWorkspaces[%zu]", i);
 
-		if ((result = plan_mount(plan, key, spec_get(entry, "path"),
+		if ((result = plan_mount(plan, key, document_get(entry, "path"),
 					 spec_text(entry, "target"),
 					 spec_is_true(entry, "readOnly"), err)) < 0)
 			return result;
 	}
-	json_object_foreach(spec_get(spec, "mounts"), target, entry) {
+	json_object_foreach(document_get(spec, "mounts"), target, entry) {
 		cleanup_free char *key = xprintf("mounts.%s", target);
 
 		if ((result = plan_mount(plan, key, entry, target, false, err)) < 0)

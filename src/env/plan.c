@@ -115,13 +115,13 @@ static void plan_session(const json_t *spec, struct env_plan *plan)
 	const char *name;
 	json_t *value;
 
-	json_object_foreach(spec_get(spec, "env"), name, value) {
+	json_object_foreach(document_get(spec, "env"), name, value) {
 		cleanup_free char *key = xprintf("env.%s", name);
 
 		env_plan_add(plan, 0, key, "%s", json_string_value(value));
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
-		cleanup_free char *words = env_shell_words(spec_get(spec, lists[i]));
+		cleanup_free char *words = env_shell_words(document_get(spec, lists[i]));
 
 		if (words[0] != '\0')
 			env_plan_add(plan, 0, lists[i], "%s", words);
@@ -147,7 +147,7 @@ static bool plan_kit_source(const json_t *entry, size_t index, struct env_plan *
 	json_t *value;
 
 	env_plan_add(plan, ENV_FIXED, key, "%s", source);
-	json_object_foreach(spec_get(entry, "args"), name, value) {
+	json_object_foreach(document_get(entry, "args"), name, value) {
 		cleanup_free char *inner = xprintf("%s.args.%s", key, name);
 
 		env_plan_add(plan, ENV_FIXED, inner, "%s", json_string_value(value));
@@ -165,10 +165,10 @@ static int open_kits(const json_t *spec, struct env_plan *plan, struct error *er
 	int result;
 	size_t i;
 
-	json_array_foreach(spec_get(spec, "kits"), i, entry) {
+	json_array_foreach(document_get(spec, "kits"), i, entry) {
 		if ((result = kits_add(spec_text(entry, "source"), &plan->kits, err)) < 0)
 			return spec_locate(err, result, entry);
-		json_object_foreach(spec_get(entry, "args"), name, value) {
+		json_object_foreach(document_get(entry, "args"), name, value) {
 			cleanup_free char *assigned = xprintf("%s=", name);
 			bool is_overridden = false;
 
@@ -183,7 +183,7 @@ static int open_kits(const json_t *spec, struct env_plan *plan, struct error *er
 	strlist_extend(&given, &plan->request->kit_arguments);
 	if ((result = kits_complete(spec_text(spec, "agent"), &given, &plan->kits, err)) != -ENOENT)
 		return result;
-	return error_remedy(err, spec_locate(err, result, spec_get(spec, "agent")),
+	return error_remedy(err, spec_locate(err, result, document_get(spec, "agent")),
 			    "name a built-in agent, such as shell or claude, or that of a kit");
 }
 
@@ -215,7 +215,7 @@ static int plan_kits(const json_t *spec, struct env_plan *plan, struct error *er
 	int result;
 	size_t i;
 
-	json_array_foreach(spec_get(spec, "kits"), i, entry)
+	json_array_foreach(document_get(spec, "kits"), i, entry)
 		all_there = plan_kit_source(entry, i, plan) && all_there;
 	if (!plan->request->creating)
 		return 0;
@@ -244,11 +244,11 @@ static int plan_sandbox(const json_t *spec, struct env_plan *plan, struct error 
 		return result;
 	args_add(&plan->flags, "network", "", plan->request->network);
 	env_plan_add(plan, ENV_FIXED, "agent", "%s", spec_text(spec, "agent"));
-	plan_options(spec_get(spec, "sandboxOptions"), plan);
+	plan_options(document_get(spec, "sandboxOptions"), plan);
 	plan_session(spec, plan);
 	if ((result = plan_kits(spec, plan, err)) < 0 || (result = env_mounts_plan(plan, err)) < 0)
 		return result;
-	json_array_foreach(spec_get(spec, "ports"), i, entry)
+	json_array_foreach(document_get(spec, "ports"), i, entry)
 		if ((result = plan_port(entry, plan, err)) < 0)
 			return result;
 	if ((result = env_credentials_plan(plan, err)) < 0 ||

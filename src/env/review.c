@@ -116,7 +116,7 @@ static char mark_of(unsigned flags, bool was_approved)
 static void review_effect(const char *key, const json_t *effect,
 			  const struct env_baseline *baseline, struct review *review)
 {
-	const json_t *text = spec_get(effect, "text"),
+	const json_t *text = document_get(effect, "text"),
 		     *old = json_object_get(baseline->approved, key);
 	const char *last_period = strrchr(key, '.');
 	cleanup_free char *owner =
@@ -207,7 +207,7 @@ json_t *env_review_texts(const struct env_plan *plan, unsigned with, unsigned wi
 		if ((flags & with) == with && !(flags & without))
 			json_object_set(texts, key,
 					flags & ENV_SKIPPED ? json_object_get(earlier, key)
-							    : spec_get(effect, "text"));
+							    : document_get(effect, "text"));
 	}
 	return texts;
 }

@@ -91,16 +91,16 @@ static int plan_command(struct env_plan *plan, const char *key, json_t *entry, s
 	json_auto_t *argv = NULL;
 
 	if (result < 0 && (result != -ENOENT || !env_plan_may_wait(plan)))
-		return spec_locate(err, result, spec_get(entry, "command"));
+		return spec_locate(err, result, document_get(entry, "command"));
 	argv = json_pack("[s]", found != NULL ? found : command);
-	json_array_extend(argv, spec_get(entry, "args"));
+	json_array_extend(argv, document_get(entry, "args"));
 	words = env_shell_words(argv);
 	env_plan_add(plan, skip ? ENV_SKIPPED : ENV_SERVES, key, "%s", words);
 	env_plan_add(plan, skip ? ENV_SKIPPED : 0, pin, "%s",
 		     program != NULL ? program : "not there yet; it will need a second approval");
 	if (skip)
 		return 0;
-	warn_of_relative_paths(plan, key, spec_get(entry, "args"));
+	warn_of_relative_paths(plan, key, document_get(entry, "args"));
 	env_helpers_add_argv(plan, key, argv);
 	return json_object_set_new(plan->servers, spec_text(entry, "name"),
 				   json_pack("{s:O, s:s*}", "argv", argv, "program", program));
@@ -111,10 +111,12 @@ int env_servers_plan(struct env_plan *plan, struct error *err)
 	json_t *entry;
 	size_t i;
 
-	json_array_foreach(spec_get(plan->request->environment->spec, "mcp.servers"), i, entry) {
+	json_array_foreach(document_get(plan->request->environment->spec, "mcp.servers"), i,
+			   entry) {
 		cleanup_free char *key = xprintf("mcp.%s", spec_text(entry, "name"));
-		int result = spec_get(entry, "url") != NULL ? plan_url(plan, key, entry, err)
-							    : plan_command(plan, key, entry, err);
+		int result = document_get(entry, "url") != NULL
+				     ? plan_url(plan, key, entry, err)
+				     : plan_command(plan, key, entry, err);
 
 		if (result < 0)
 			return result;
@@ -153,7 +155,7 @@ static int store(const char *sandbox, json_t *stored, json_t *servers, bool disa
 	const char *name;
 	json_t *server;
 
-	json_object_foreach(spec_get(stored, "servers"), name, server)
+	json_object_foreach(document_get(stored, "servers"), name, server)
 		if (disabled || !json_equal(server, json_object_get(servers, name)))
 			bridge_stop_mcp_server(sandbox, name);
 	return result;
@@ -187,10 +189,10 @@ int env_servers_apply(const struct env_plan *plan, struct error *err)
 	int result = scoped_load(sandbox, MCP_FILE, &stored, err);
 
 	if (result < 0 || (json_object_size(stored) == 0 &&
-			   spec_get(plan->request->environment->spec, "mcp.servers") == NULL))
+			   document_get(plan->request->environment->spec, "mcp.servers") == NULL))
 		return result;
-	if ((json_is_true(spec_get(stored, "disabled")) != disabled ||
-	     !json_equal(spec_get(stored, "servers"), plan->servers)) &&
+	if ((json_is_true(document_get(stored, "disabled")) != disabled ||
+	     !json_equal(document_get(stored, "servers"), plan->servers)) &&
 	    ((result = apply_rules(sandbox, &plan->rules, err)) < 0 ||
 	     (result = store(sandbox, stored, plan->servers, disabled, err)) < 0))
 		return result;

@@ -19,8 +19,7 @@ struct env_state {
 	json_t *announced;  /* The MCP servers that the agent has been told of. */
 };
 
-/* Fails with EEXIST, and leaves the state empty, if something else made the sandbox of that name.
- */
+/* Fails with EEXIST, and leaves the state empty, if something else made that sandbox. */
 int env_state_load(const struct environment *environment, struct env_state *state,
 		   struct error *err);
 int env_state_save(const char *name, const struct env_state *state, struct error *err);

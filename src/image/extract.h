@@ -14,7 +14,6 @@
 #define WHITEOUT_PREFIX ".wh."
 #define OPAQUE_WHITEOUT ".wh..wh..opq"
 
-/* Takes `env` and `over_host` from a LAYER_MARK. With `over_host`, whiteouts stay, for overlayfs.
- */
+/* Takes `env` and `over_host` from a LAYER_MARK. The second keeps whiteouts, for overlayfs. */
 int extract(const char *file, int root, struct template_info *info, struct error *err);
 int extract_fd(int fd, int root, struct template_info *info, struct error *err);

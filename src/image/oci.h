@@ -3,6 +3,5 @@
 
 #include "sandbox/template.h"
 
-/* Unpacks the layers into `root`, and takes the image's environment. `reference` has a transport.
- */
+/* Unpacks the layers into `root`, and takes their environment. `reference` has a transport. */
 int oci_import(const char *reference, int root, struct template_info *info, struct error *err);

@@ -66,8 +66,7 @@ static int load_filter(struct error *err)
 	return result;
 }
 
-/* An engine follows a link that the agent left, and could put a mask beside what it should cover.
- */
+/* An engine follows a link that the agent left, and so could put a mask in the wrong place. */
 static int check_mount_points(struct error *err)
 {
 	cleanup_buffer struct buffer points = { 0 };

@@ -112,8 +112,7 @@ noreturn void program_run(const struct message *request, bool pty, const int std
 	setsid();
 	for (int fd = 0; fd < 3; fd++)
 		dup2(stdio[pty ? 0 : fd], fd);
-	/* Until now this copy of init has held the master open, and with it every other session's.
-	 */
+	/* Until now this copy of init has held the master open, and every other session's. */
 	close_range(3, ~0U, 0);
 	if (pty && ioctl(STDIN_FILENO, TIOCSCTTY, 0) < 0)
 		_exit(125);

@@ -41,10 +41,10 @@ static int read_kit(struct kit *kit, struct error *err)
 		return error_set(err, EINVAL, "%s: kind must be mixin or sandbox", path);
 	if (kit_name(kit) == NULL || name_check(kit_name(kit), err) < 0)
 		return error_set(err, EINVAL, "%s: name must be letters, digits and dashes", path);
-	if (!kit_is_agent(kit) && spec_get(kit->spec, "sandbox") != NULL)
+	if (!kit_is_agent(kit) && document_get(kit->spec, "sandbox") != NULL)
 		return error_set(err, EINVAL, "%s: only a kit of kind sandbox has the key sandbox",
 				 path);
-	if (!kit->is_built_in && spec_get(kit->spec, "sbx") != NULL)
+	if (!kit->is_built_in && document_get(kit->spec, "sbx") != NULL)
 		return error_set(err, EINVAL, "%s: only a built-in kit has the key sbx", path);
 	return 0;
 }
@@ -179,7 +179,7 @@ int kit_add_bindings(const struct kit *kit, json_t *bindings, struct error *err)
 	const json_t *credential, *inject;
 	size_t i, j;
 
-	json_array_foreach(spec_get(kit->spec, "credentials"), i, credential) {
+	json_array_foreach(document_get(kit->spec, "credentials"), i, credential) {
 		const char *service = spec_text(credential, "service"),
 			   *variable = spec_text(credential, "apiKey.name");
 		json_t *binding;
@@ -191,8 +191,8 @@ int kit_add_bindings(const struct kit *kit, json_t *bindings, struct error *err)
 					 "variable's");
 		binding = secrets_binding(bindings, service);
 		json_array_append(json_object_get(binding, "variables"),
-				  spec_get(credential, "apiKey.name"));
-		json_array_foreach(spec_get(credential, "apiKey.inject"), j, inject)
+				  document_get(credential, "apiKey.name"));
+		json_array_foreach(document_get(credential, "apiKey.inject"), j, inject)
 			if (add_injection(binding, inject, err) < 0)
 				return -EINVAL;
 	}

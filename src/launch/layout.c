@@ -60,8 +60,7 @@ static struct step *add_overlay(const struct layout *layout, struct plan *plan, 
 	return step;
 }
 
-/* The kernel refuses an overlay on a directory that has mounts in it, which then stays read-only.
- */
+/* The kernel refuses an overlay on a directory with mounts in it, which then stays read-only. */
 struct step *layout_lend_writable(const struct layout *layout, struct plan *plan,
 				  const char *source, const char *target, unsigned flags)
 {

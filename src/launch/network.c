@@ -117,8 +117,7 @@ int network_set_up(const char *hostname, struct message *sockets, struct error *
 	cleanup_close int control = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 	struct error ignored;
 
-	/* Loopback has no congestion, and a host's BBR would spend a timer on pacing each packet.
-	 */
+	/* Loopback has no congestion, and a host's BBR would pace each packet with a timer. */
 	file_write("/proc/sys/net/ipv4/tcp_congestion_control", "reno", &ignored);
 	if (control < 0 || ioctl(control, SIOCSIFFLAGS, &loopback) < 0 ||
 	    sethostname(hostname, strlen(hostname)) < 0 || !egress_listen(sockets))

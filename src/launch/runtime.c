@@ -27,8 +27,7 @@ static void lend_file(struct plan *plan, const char *path, const char *target)
 	plan_add(plan, STEP_BIND, real, target, STEP_READ_ONLY);
 }
 
-/* The dynamic loader lists what a program needs, as "NAME => PATH (…)", and itself as "PATH (…)".
- */
+/* The loader lists what a program needs, as "NAME => PATH (…)", and itself as "PATH (…)". */
 static void lend_with_libraries(const char *server, struct plan *plan)
 {
 	char *argv[] = { "env", "LD_TRACE_LOADED_OBJECTS=1", (char *)server, NULL };

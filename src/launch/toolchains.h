@@ -1,5 +1,4 @@
-/* Lends the toolchains in the user's home at their host paths, so that a .venv works on both sides.
- */
+/* Lends the toolchains in the user's home at their host paths, so a .venv works for both. */
 #pragma once
 
 #include "launch/layout.h"

@@ -158,8 +158,7 @@ struct net_verdict net_decide(const struct net_rules *rules, const struct net_qu
 	struct matches numbered = address != NULL ? match_address(rules, address, query->port)
 						  : (struct matches){ 0 };
 	struct in6_addr unwrapped = address != NULL ? ip_unwrap(address) : loopback;
-	/* An address that is allowed does not make a name so: looking it up would carry data out.
-	 */
+	/* An allowed address does not allow a name: looking that up would carry data out. */
 	const struct net_rule *allow = named.allow != NULL || (query->name != NULL && !is_host)
 					       ? named.allow
 					       : numbered.allow;

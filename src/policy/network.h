@@ -17,8 +17,7 @@ struct net_rule {
 	struct net_rule *sibling; /* The next under the same key. */
 };
 
-/* Rules are indexed by the fixed end of their name, or by network, so their number costs nothing.
- */
+/* Indexed by the fixed end of their name, or by network, so that their number costs nothing. */
 struct net_rules {
 	struct net_rule *all;
 	struct net_index *index;

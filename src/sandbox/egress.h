@@ -9,8 +9,7 @@
 
 struct message;
 
-/* Above the ports that the kernel gives out by itself. It is the one port that servers cannot have.
- */
+/* Above the ports that the kernel gives out by itself. Servers inside can have any other. */
 #define EGRESS_PORT 65128
 #define EGRESS_PROXY_URL "http://127.0.0.1:65128"
 

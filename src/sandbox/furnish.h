@@ -20,8 +20,7 @@
 int furnish_root(int root, bool is_hosts, struct error *err);
 /* In a container whose root is the agent: gives the image the same accounts and set-up, once. */
 int furnish_container(struct error *err);
-/* For an agent that cannot write its root: the least to mount over it, as pairs of path and text.
- */
+/* For an agent that cannot write its root: the least to mount there, as path and text. */
 void furnish_outside(uid_t uid, gid_t gid, struct strlist *pairs);
 /* Removes the files that each sandbox gets its own of. furnish_root() does this too. */
 int furnish_forget_host(int root, struct error *err);

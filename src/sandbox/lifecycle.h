@@ -45,8 +45,7 @@ bool sandbox_is_stopped(const char *name);
 /* When it was stopped. If it crashed, or the machine did: its last use or the boot, the later. */
 time_t sandbox_stopped_at(const char *name);
 
-/* Adds remnants, and the sandboxes of one-off runs whose `run` is no longer there to remove them.
- */
+/* Adds remnants, and the sandboxes of one-off runs whose `run` has gone. */
 void sandboxes_abandoned(struct strlist *names);
 
 /* Fails with EBUSY, naming them, if it has open connections. */

@@ -88,8 +88,7 @@ char *sandbox_path(const char *name, const char *file);
 /* Checks the name too. The error for a missing sandbox, ENOENT, says how to create it. */
 int sandbox_load(const char *name, struct sandbox *sandbox, struct error *err);
 int sandbox_not_found(const char *name, struct error *err);
-/* Writes the record into the new `dir`; or for NULL back, under the lock that it was loaded with.
- */
+/* Writes the record into a new `dir`; for NULL, back under the lock that it was loaded with. */
 int sandbox_save(const struct sandbox *sandbox, const char *dir, struct error *err);
 void sandbox_free(struct sandbox *sandbox);
 

@@ -79,7 +79,7 @@ void scratch_sweep(const char *root)
 	strlist_foreach(name, &names) {
 		cleanup_free char *path = xprintf("%s/%s", all, *name);
 		cleanup_free char *itself = xprintf("%s/.", path);
-		cleanup_close int lock __attribute__((unused)) = lock_take(itself, 0);
+		cleanup_close int lock = lock_take(itself, 0);
 
 		if (lock >= 0 || errno == ENOTDIR)
 			tree_remove(AT_FDCWD, path, &ignored);

@@ -14,8 +14,7 @@ struct template_info {
 	char *name; /* NULL if it has none. */
 	char *created_at;
 	struct strlist env;
-	/* Its root is a layer over the host's tools, with overlayfs whiteouts, not a whole system.
-	 */
+	/* Its root is only a layer over the host's tools, with overlayfs whiteouts. */
 	bool over_host;
 };
 

@@ -20,13 +20,12 @@ struct flow {
 	bool ended;            /* Nothing more passes to or from the descriptor. */
 	struct buffer backlog; /* Taken from one side, and not yet accepted by the other. */
 	size_t backlog_sent;
-	size_t held;   /* Inflow only: bytes left in libssh. */
-	bool has_sent; /* Outflow only. */
+	size_t held; /* Inflow only: bytes left in libssh. */
 	bool tried_growing;
 	size_t budget_taken;
 
 	/* Outflow only. */
-	bool is_unpaced;
+	bool has_sent, is_unpaced;
 	struct pace pace;
 	struct timer *patience;
 };

@@ -43,7 +43,7 @@ void arguments_close(struct arguments *arguments)
 
 static int check_value(const char *name, json_t *declared, const char *value, struct error *err)
 {
-	json_t *pattern = spec_get(declared, "pattern");
+	json_t *pattern = document_get(declared, "pattern");
 	int matches = pattern != NULL ? pattern_matches(json_string_value(pattern), value, err) : 1;
 	cleanup_strlist struct strlist choices = { 0 };
 	cleanup_free char *listed = NULL;
@@ -56,11 +56,11 @@ static int check_value(const char *name, json_t *declared, const char *value, st
 			spec_fail(err, pattern, "the argument %s must match the pattern %s", name,
 				  json_string_value(pattern)),
 			"all that follows NAME= is the value, spaces, quotes and # included");
-	document_to_strings(spec_get(declared, "enum"), &choices);
+	document_to_strings(document_get(declared, "enum"), &choices);
 	if (choices.count == 0 || strlist_contains(&choices, value))
 		return 0;
 	listed = strlist_join(&choices, ", ");
-	return spec_fail(err, spec_get(declared, "enum"),
+	return spec_fail(err, document_get(declared, "enum"),
 			 "the argument %s must be one of %s, not '%s'", name, listed, value);
 }
 
@@ -81,7 +81,7 @@ int arguments_choose(struct arguments *arguments, json_t *declared, const char *
 	json_object_foreach(declared, name, argument) {
 		cleanup_free char *key = xprintf("args.%s", name);
 		cleanup_free char *qualified = owner != NULL ? xprintf("%s.%s", owner, name) : NULL;
-		json_t *value = take(arguments, name, spec_get(argument, "default"));
+		json_t *value = take(arguments, name, document_get(argument, "default"));
 
 		if (qualified != NULL)
 			value = take(arguments, qualified, value);

@@ -1,7 +1,5 @@
 #include "spec/spec.h"
 
-#include "base/document.h"
-
 #include <strings.h>
 #include <uthash.h>
 
@@ -46,14 +44,9 @@ int spec_format_position(struct error *err, int result, struct spec_position at)
 		       : result;
 }
 
-json_t *spec_get(const json_t *spec, const char *keys)
-{
-	return document_get(spec, keys);
-}
-
 const char *spec_text(const json_t *spec, const char *keys)
 {
-	return json_string_value(spec_get(spec, keys));
+	return json_string_value(document_get(spec, keys));
 }
 
 const char *spec_text_or(const json_t *spec, const char *keys, const char *otherwise)

@@ -4,9 +4,7 @@
  */
 #pragma once
 
-#include <jansson.h>
-
-#include "base/error.h"
+#include "base/document.h"
 
 struct spec_position {
 	const char *file;
@@ -32,8 +30,7 @@ void spec_forget_origins(void);
 	spec_locate_at(err, error_set(err, EINVAL, __VA_ARGS__), spec_origin(node)->key)
 int spec_format_position(struct error *err, int result, struct spec_position at);
 
-/* These take keys joined by periods, and give NULL if any is absent. */
-json_t *spec_get(const json_t *spec, const char *keys);
+/* These take keys as document_get() does. The first gives NULL if any is absent. */
 const char *spec_text(const json_t *spec, const char *keys);
 const char *spec_text_or(const json_t *spec, const char *keys, const char *otherwise);
 bool spec_is_true(const json_t *spec, const char *keys);

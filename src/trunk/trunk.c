@@ -83,8 +83,7 @@ void trunk_turn(int timeout_ms)
 	/* The caller has streams to wake. */
 	if (was_full && !trunk_is_full())
 		return;
-	/* An engine moves as little as 4 KiB at a time, and waking for each costs more than the
-	 * copy. */
+	/* An engine may move 4 KiB at a time, and waking for each costs more than the copy. */
 	if (trunk.may_gather && (trunk.received.size > 0 || trunk.unsent.size > 0)) {
 		if (loop_turn(0))
 			return;

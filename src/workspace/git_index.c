@@ -19,8 +19,7 @@ struct reader {
 	git_index_visitor *visit; /* NULL only tries the format. */
 	void *context;
 	size_t hash_size;
-	/* A split index leaves most entries in a shared one, and lists those of them that are gone.
-	 */
+	/* A split index leaves most entries in a shared one, and lists which are gone. */
 	const char *shared_hash;
 	struct cursor deleted;
 };

@@ -83,14 +83,14 @@ static void check_environment(const struct strlist *paths, const struct strlist 
 	if (environment_load(paths, arguments, NULL, &environment, &err) < 0)
 		return;
 	REQUIRE_OK(name_check(environment.name, &err), &err);
-	REQUIRE(spec_get(environment.spec, "args") == NULL);
+	REQUIRE(document_get(environment.spec, "args") == NULL);
 	REQUIRE(spec_text_or(environment.spec, "workspace.path", "/")[0] == '/');
-	json_array_foreach(spec_get(environment.spec, "additionalWorkspaces"), i, entry)
+	json_array_foreach(document_get(environment.spec, "additionalWorkspaces"), i, entry)
 		REQUIRE(spec_text_or(entry, "path", "")[0] == '/');
-	json_object_foreach(spec_get(environment.spec, "mounts"), name, entry)
+	json_object_foreach(document_get(environment.spec, "mounts"), name, entry)
 		REQUIRE(name[0] == '/' && json_string_value(entry)[0] == '/');
 	environment_mask(&environment);
-	json_object_foreach(spec_get(environment.spec, "secrets"), name, entry)
+	json_object_foreach(document_get(environment.spec, "secrets"), name, entry)
 		REQUIRE(text_only(spec_text_or(entry, "value", ""), "*"));
 	check_written(environment.spec);
 }
@@ -104,10 +104,11 @@ static void check_kit(const struct strlist *given)
 
 	if (kit_open(dirs_home(), &kit, &err) == 0 &&
 	    arguments_open(&arguments, "kit", given, &err) == 0 &&
-	    arguments_choose(&arguments, spec_get(kit.spec, "args"), kit_name(&kit), values,
+	    arguments_choose(&arguments, document_get(kit.spec, "args"), kit_name(&kit), values,
 			     &err) == 0) {
 		REQUIRE_OK(name_check(kit_name(&kit), &err), &err);
-		REQUIRE(json_object_size(values) == json_object_size(spec_get(kit.spec, "args")));
+		REQUIRE(json_object_size(values) ==
+			json_object_size(document_get(kit.spec, "args")));
 		if (arguments_expand(&arguments, kit.spec, values, &err) == 0)
 			kit_add_bindings(&kit, bindings, &err);
 	}
