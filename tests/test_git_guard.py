@@ -2,6 +2,7 @@
 
 import os
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -218,15 +219,48 @@ def warden_of(box):
     return wait_until(lambda: len(found := holders()) == 1 and found[0], "the warden")
 
 
-def test_the_guard_uses_no_inotify_and_its_end_is_reported(repo):
+def kill_warden(box):
+    """Stopped first, so that it leaves no child with its lock."""
+
+    def is_alone():
+        os.kill(warden, signal.SIGCONT)
+        os.kill(warden, signal.SIGSTOP)
+        wait_until(lambda: "T (stopped)" in (process / "status").read_text(), "the warden's stop")
+        return (process / f"task/{warden}/children").read_text() == ""
+
+    warden = warden_of(box)
+    process = Path(f"/proc/{warden}")
+    wait_until(is_alone, "a warden without a child")
+    os.kill(warden, signal.SIGKILL)
+    wait_until(lambda: not is_alive(warden), "the warden's end")
+
+
+def test_the_guard_uses_no_inotify(repo):
     repo.create()
     host(repo, "git config branch.main.remote x")
     await_guard(repo, ".git/config")
-    warden = warden_of(repo)
-    assert "inotify" not in repo.run(["ls", "-l", f"/proc/{warden}/fd"], check=False).stdout
-    os.kill(warden, signal.SIGKILL)
-    wait_until(lambda: not is_alive(warden), "the warden's end")
-    wait_until(lambda: "guards git has ended" in repo.sbx("exec", "demo", "true").stderr, "a word")
+    listing = repo.run(["ls", "-l", f"/proc/{warden_of(repo)}/fd"], check=False).stdout
+    assert "signalfd" in listing and "inotify" not in listing
+
+
+@pytest.mark.parametrize("lane", ["demo.sbx", "demo.fast.sbx"])
+def test_a_connection_brings_back_a_killed_guard(repo, lane):
+    repo.setup()
+    repo.create()
+    init = repo.init_pid()
+    kill_warden(repo)
+    host(repo, "git config branch.main.remote x")
+    repo.ssh(lane, "until test ! -w .git/config; do sleep 0.01; done")
+    assert "the guard of git was killed" in repo.sbx("exec", "demo", "true").stderr
+    assert succeeding(repo) == [] and repo.init_pid() == init
+    assert repo.sbx("stop", "demo").stderr == ""
+
+
+def test_a_stop_tells_of_a_killed_guard(repo):
+    repo.create()
+    kill_warden(repo)
+    assert "the guard of git was killed" in repo.sbx("stop", "demo").stderr
+    assert repo.sbx("exec", "demo", "true").stderr == ""
 
 
 def test_a_limit_of_the_guard_is_reported(repo):

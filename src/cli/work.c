@@ -5,8 +5,8 @@
 #include "cli/pod_clone.h"
 #include "cli/recipe.h"
 #include "sandbox/lifecycle.h"
+#include "sandbox/reports.h"
 #include "workspace/repo.h"
-#include "workspace/reports.h"
 #include "workspace/unsaved.h"
 
 #define MAX_LISTED 20

@@ -17,8 +17,8 @@
 #include "sandbox/egress.h"
 #include "sandbox/lifecycle.h"
 #include "sandbox/protocol.h"
+#include "sandbox/reports.h"
 #include "trunk/trunk.h"
-#include "workspace/reports.h"
 
 #define TICK_MS 1000
 #define STREAM_BUFFER_SIZE (512 * KIB)

@@ -1,5 +1,5 @@
 /*
- * sbx-launch NAME: starts a sandbox unless it is running, and exits.
+ * sbx-launch NAME: starts a sandbox, or the lost warden of one that runs, and exits.
  * sbx-launch NAME ro|rw SOURCE TARGET, or NAME umount TARGET: changes a running one's mounts.
  * sbx-launch --stop|--reset|--remove NAME: does an engine's part of these.
  * sbx-launch --git …: runs git in a throw-away sandbox.
@@ -81,8 +81,10 @@ static int start(const char *name, struct error *err)
 	bool was_running = false;
 	int result;
 
-	if (lock < 0 || (sandbox_init_pid(name) != 0 && !sandbox_is_starting(name)))
-		return lock < 0 ? lock : 0;
+	if (lock < 0)
+		return lock;
+	if (sandbox_init_pid(name) != 0 && !sandbox_is_starting(name))
+		return warden_revive(name, err);
 	/* Init may have ended by itself, or an earlier launcher before its work was done. */
 	if ((result = sandbox_halt(name, err)) < 0)
 		return result;

@@ -18,8 +18,8 @@
 #include "launch/live.h"
 #include "launch/workspaces.h"
 #include "sandbox/lifecycle.h"
+#include "sandbox/reports.h"
 #include "workspace/entry.h"
-#include "workspace/reports.h"
 
 /* After a look that left something undone, the next comes by itself. */
 #define RETRY_MS 250
@@ -201,11 +201,8 @@ int warden_start(const char *name, struct guarded *guarded, int wait_ms, struct 
 	cleanup_close int lock = -1;
 	pid_t child;
 
-	if (guarded->read_only.count == 0) {
-		if (wait_ms > 0)
-			reports_expect_warden(name, false);
+	if (guarded->read_only.count == 0)
 		return 0;
-	}
 	if ((lock = lock_take(path, wait_ms)) < 0 && errno == EAGAIN) {
 		if (wait_ms > 0)
 			reports_add(name,
@@ -222,4 +219,19 @@ int warden_start(const char *name, struct guarded *guarded, int wait_ms, struct 
 		_exit(0);
 	}
 	return 0;
+}
+
+int warden_revive(const char *name, struct error *err)
+{
+	cleanup_sandbox struct sandbox sandbox = { 0 };
+	cleanup_guarded struct guarded guarded = { 0 };
+	int result;
+
+	if (!reports_check_warden(name))
+		return 0;
+	if ((result = sandbox_load(name, &sandbox, err)) < 0)
+		return result;
+	reports_expect_warden(name, false);
+	guarded_find(&sandbox, &guarded);
+	return warden_start(name, &guarded, SANDBOX_WARDEN_WAIT_MS, err);
 }

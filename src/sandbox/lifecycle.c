@@ -20,6 +20,7 @@
 #include "sandbox/layer.h"
 #include "sandbox/lease.h"
 #include "sandbox/protocol.h"
+#include "sandbox/reports.h"
 #include "sandbox/scratch.h"
 
 /* Names init. A stop empties it, so that its time is that of the stop. */
@@ -259,14 +260,16 @@ static void await_warden(const char *name)
 	cleanup_free char *path = sandbox_path(name, SANDBOX_WARDEN_LOCK);
 	int lock = access(path, F_OK) == 0 ? lock_take(path, SANDBOX_WARDEN_WAIT_MS) : -1;
 
+	reports_expect_warden(name, false);
 	close_fd(&lock);
 }
 
 int sandbox_halt(const char *name, struct error *err)
 {
-	int result = end_init(name, err);
+	int result;
 
-	if (result < 0)
+	reports_check_warden(name);
+	if ((result = end_init(name, err)) < 0)
 		return result;
 	await_warden(name);
 	bridge_stop_all(name);

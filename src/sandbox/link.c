@@ -12,6 +12,7 @@
 #include "sandbox/lifecycle.h"
 #include "sandbox/protocol.h"
 #include "sandbox/record.h"
+#include "sandbox/reports.h"
 #include "sandbox/request.h"
 
 /* A `stop` can undo a launch before we connect; past this many, something else is wrong. */
@@ -267,6 +268,13 @@ static void on_socket(void *context)
 	on_wire_result(link, result < 0 ? result : wire_flush(&link->wire));
 }
 
+/* A warden that is lost again at once must not keep the user out. */
+static bool needs_launcher(const struct link *link)
+{
+	return sandbox_is_starting(link->name) ||
+	       (link->launches == 0 && reports_warden_is_lost(link->name));
+}
+
 static void attempt(struct link *link)
 {
 	cleanup_free char *dir = sandbox_path(link->name, "");
@@ -279,7 +287,7 @@ static void attempt(struct link *link)
 	wire_open(&link->wire, link->lease < 0 ? -1 : socket_connect(dir, INIT_SOCKET),
 		  INIT_MAX_REPLY);
 	/* Asked once connected, since a start may begin at any moment before. */
-	if (link->wire.fd >= 0 && sandbox_is_starting(link->name)) {
+	if (link->wire.fd >= 0 && needs_launcher(link)) {
 		launch_and_retry(link);
 		return;
 	}

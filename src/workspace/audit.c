@@ -9,8 +9,8 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "base/tree.h"
+#include "sandbox/reports.h"
 #include "workspace/git.h"
-#include "workspace/reports.h"
 
 #define MAX_CONFIG MIB
 #define ASIDE ".undone-"

@@ -8,10 +8,10 @@
 #include "base/path.h"
 #include "base/tree.h"
 #include "config/dirs.h"
+#include "sandbox/reports.h"
 #include "workspace/entry.h"
 #include "workspace/git_index.h"
 #include "workspace/repo.h"
-#include "workspace/reports.h"
 
 /* A sandbox can make more of what is looked at. The top repository always comes first. */
 #define MAX_DEPTH 12

@@ -82,12 +82,12 @@ class Scene(Instance):
         return found + machine.cgroups(self.ids - {row["id"] for row in rows})
 
     def look_into(self, name):
-        """A helper that was lost stays so until the next start, if the user is told."""
+        """A bridge that was lost stays so until the next start, if the user is told."""
         inside = self.sbx("exec", name, "sh", "-c", LOOK)
-        if "was taken" in self.sbx("port", "ls", name).stderr or "guards git" in inside.stderr:
+        if "was taken" in self.sbx("port", "ls", name).stderr:
             self.sbx("stop", name)
             inside = self.sbx("exec", name, "sh", "-c", LOOK)
-        assert inside.stderr == "", inside.stderr
+        assert re.fullmatch("(warning: the guard of git was killed.*\n)?", inside.stderr), inside
         folder = self.state / "sandboxes" / name
         return {
             "inside": inside.stdout,

@@ -1,4 +1,4 @@
-#include "workspace/reports.h"
+#include "sandbox/reports.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -45,19 +45,27 @@ void reports_expect_warden(const char *name, bool expected)
 		perror(path);
 }
 
-static void check_warden(const char *name)
+bool reports_warden_is_lost(const char *name)
 {
 	cleanup_free char *path = sandbox_path(name, SANDBOX_WARDEN_LOCK);
 	struct stat status;
 	cleanup_close int lock =
 		stat(path, &status) == 0 && status.st_size > 0 ? lock_take(path, 0) : -1;
 
-	if (lock < 0 || fstat(lock, &status) < 0 || status.st_size == 0 ||
-	    sandbox_init_pid(name) == 0)
-		return;
-	reports_expect_warden(name, false);
-	reports_add(name, "the process that guards git has ended; to get it back, run: sbx stop %s",
-		    name);
+	return lock >= 0 && fstat(lock, &status) == 0 && status.st_size > 0 &&
+	       sandbox_init_pid(name) != 0;
+}
+
+bool reports_check_warden(const char *name)
+{
+	bool is_lost = reports_warden_is_lost(name);
+
+	if (is_lost)
+		reports_add(name,
+			    "the guard of git was killed while '%s' ran; look for settings and "
+			    "hooks that are not yours",
+			    name);
+	return is_lost;
 }
 
 void reports_take(const char *name, struct strlist *reports)
@@ -67,7 +75,7 @@ void reports_take(const char *name, struct strlist *reports)
 	cleanup_strlist struct strlist lines = { 0 };
 	struct error ignored;
 
-	check_warden(name);
+	reports_check_warden(name);
 	if (file_read(path, 2 * LOGFILE_MAX_SIZE, &text, &ignored) < 0)
 		return;
 	unlink(path);
