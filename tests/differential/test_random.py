@@ -124,6 +124,8 @@ class Mix:
         if echo.kind == "forward":
             return self.eof(echo)
         name = self.random.choice(["HUP", "INT", "KILL", "TERM", "USR1"])
+        # Only an echo shows that cat runs. A shell that still waits for tty would ignore INT.
+        self.write(echo)
         echo.drain()
         echo.channel.tell("signal", name).resume()
         self.ended(echo, "a signal", name)
