@@ -95,23 +95,36 @@ char *path_resolve(const char *path)
 	return resolve(path, &links_left);
 }
 
-static bool leads_through(const struct strlist *dirs, const char *path, int *links_left)
+/* Moves *at, which is free of links, along `path`. Stops with true once it is in one of `dirs`. */
+static bool enters(const struct strlist *dirs, char **at, const char *path, int *links_left)
 {
-	cleanup_free char *real = path_resolve(path);
-	cleanup_free char *parent = path_parent(path);
-	cleanup_free char *real_parent = path_resolve(parent);
-	cleanup_free char *trimmed = xstrdup(path);
-	cleanup_free char *entry = xprintf("%s/%s", real_parent, basename(trimmed));
-	cleanup_free char *target = link_target(real_parent, entry);
+	cleanup_strlist struct strlist parts = { 0 };
 
-	return path_in_any(dirs, real) ||
-	       (!streq(parent, path) && leads_through(dirs, parent, links_left)) ||
-	       (target != NULL && (*links_left)-- > 0 && leads_through(dirs, target, links_left));
+	if (path[0] == '/')
+		(*at)[1] = '\0';
+	strlist_split(&parts, path, "/");
+	strlist_foreach(part, &parts) {
+		cleanup_free char *joined = xprintf("%s/%s", *at, *part);
+		char target[PATH_MAX] = "";
+
+		if (readlink(joined, target, sizeof(target) - 1) > 0 && (*links_left)-- > 0) {
+			if (enters(dirs, at, target, links_left))
+				return true;
+			continue;
+		}
+		free(*at);
+		*at = path_normalise(joined);
+		if (path_in_any(dirs, *at))
+			return true;
+	}
+	return false;
 }
 
 bool path_leads_through(const struct strlist *dirs, const char *path)
 {
+	cleanup_free char *at = path[0] == '/' ? xstrdup("/") : path_resolve(".");
 	int links_left = MAX_LINKS;
 
-	return path_in_any(dirs, path) || leads_through(dirs, path, &links_left);
+	return path_in_any(dirs, path) || path_in_any(dirs, at) ||
+	       enters(dirs, &at, path, &links_left);
 }

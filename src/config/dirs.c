@@ -1,6 +1,7 @@
 #include "config/dirs.h"
 
 #include <glob.h>
+#include <limits.h>
 #include <pwd.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -45,12 +46,14 @@ static char *choose_dir(const char *given, const char *kind, const char *xdg_var
 /* Programs live in PREFIX/bin and PREFIX/libexec/sbx. */
 static char *find_prefix(void)
 {
-	cleanup_free char *self = path_resolve("/proc/self/exe");
-	cleanup_free char *dir = path_parent(self);
-	cleanup_free char *up =
-		xprintf("%s/%s", dir, text_ends_with(dir, "/libexec/sbx") ? "../.." : "..");
+	cleanup_free char *dir = NULL;
+	cleanup_free char *up = NULL;
+	char self[PATH_MAX] = "";
 
-	return path_resolve(up);
+	(void)!readlink("/proc/self/exe", self, sizeof(self) - 1);
+	dir = path_parent(self);
+	up = xprintf("%s/%s", dir, text_ends_with(dir, "/libexec/sbx") ? "../.." : "..");
+	return path_normalise(up);
 }
 
 int dirs_init(const char *config, const char *state, struct error *err)

@@ -51,10 +51,22 @@ TEST(paths_that_lead_through_a_directory)
 		const char *path;
 		bool want;
 	} rows[] = {
-		{ "open", true },         { "open/new", true },      { "open/out/x", true },
-		{ "safe/in/x", true },    { "safe/in/out/x", true }, { "safe/hop", true },
-		{ "safe/hop/", true },    { "safe/hop/x", true },    { "safe/x", false },
-		{ "safe/self/x", false }, { "safe/loop", false },    { "opener", false },
+		{ "open", true },
+		{ "open/new", true },
+		{ "open/out/x", true },
+		{ "safe/in/x", true },
+		{ "safe/in/out/x", true },
+		{ "safe/hop", true },
+		{ "safe/hop/", true },
+		{ "safe/hop/x", true },
+		{ "safe/x", false },
+		{ "safe/self/x", false },
+		{ "safe/loop", false },
+		{ "opener", false },
+		{ "safe/../open", true },
+		{ "safe/in/../safe", true },
+		{ "safe/self/../safe/x", false },
+		{ "absent/../open/x", true },
 	};
 	char top[] = "/tmp/sbx-unit-XXXXXX";
 	cleanup_close int dir = open(mkdtemp(top), O_PATH | O_CLOEXEC);
