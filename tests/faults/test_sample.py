@@ -27,8 +27,8 @@ ONCE_HARMFUL = [
 ]
 
 
-# Once in setup/check, on the build without sanitizers, which is far quicker to trace.
 @pytest.mark.ordinary_user
+@pytest.mark.unsanitized
 def test_a_sample():
     trials = ["--kill=3", "--disk=1", "--descriptors=1", *ONCE_HARMFUL]
     argv = [sys.executable, "-B", "-m", "faults.run", "--jobs=1", *trials]
