@@ -282,3 +282,17 @@ def test_removal_counts_what_only_the_index_has(clone):
     inside(clone, "echo x | tee new >>a; git add new a; rm new; git show HEAD:a >a")
     said = agreeing(clone, "rm", "demo").stderr
     assert "in no file: a\n" in said and "in no file: new\n" in said
+
+
+def test_the_work_of_a_damaged_record_stays_and_can_be_fetched(repo):
+    repo.create("demo", "--clone")
+    repo.create("demo.other", "--strategy", "copy")
+    inside(repo, "echo new >a; git commit -qam work")
+    (copy,) = repo.state.glob("copies/demo.????????")
+    (repo.state / "sandboxes/demo/sandbox.json").write_text("{")
+    assert f"which stays in {copy}\n" in repo.fails("rm", "demo")
+    said = repo.sbx("rm", "--force", "demo").stderr
+    assert f"stays in {copy}, since" in said and "sandbox-demo" in said
+    pack = f"GIT_ALTERNATE_OBJECT_DIRECTORIES={copy}/objects git-upload-pack"
+    fetch = f"git fetch -q --upload-pack='{pack}' {copy}/work main"
+    assert host(repo, f"{fetch}; git log -1 --format=%s FETCH_HEAD") == "work\n"

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness import PREFIX, Instance, is_alive, read_until, wait_until
+from test_observing import failures
 
 
 def test_status_starts_nothing(fresh):
@@ -111,6 +112,7 @@ def test_a_frozen_daemon_is_reported_and_can_be_replaced(box):
     os.kill(box.daemon_pid(), signal.SIGSTOP)
     assert box.sbx("ls", "-q").stdout == "demo\n"
     assert "did not answer within 5 s" in box.fails("daemon", "status")
+    assert list(failures(box)) == ["daemon"]
     box.sbx("daemon", "restart")
     assert box.ssh("demo.sbx", "echo ok").stdout == "ok\n"
 

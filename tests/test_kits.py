@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 
 import pytest
 from harness import read_until
@@ -137,6 +138,20 @@ def test_an_agent_is_installed_once_and_gets_skills_but_no_credentials(world):
     writes = "for f in ~/.codex/AGENTS.md /opt/sbx-agent/x ~/.codex/own; do touch $f; echo $?; done"
     assert world.inside(writes, "two").split() == ["1", "1", "0"]
     assert world.sbx("ls", "-q").stdout.split() == ["codex-project", "two"]
+
+
+def test_of_two_installations_at_once_the_first_to_finish_is_shared(world):
+    publish_agent(world)
+    slow = world.start([world.program, "create", "--name", "slow", "codex", "."])
+    read_until(slow.stderr, b"Installing codex")
+    slow.send_signal(signal.SIGSTOP)
+    try:
+        world.sbx("create", "--name", "quick", "codex", ".")
+    finally:
+        slow.send_signal(signal.SIGCONT)
+    slow.communicate()
+    assert slow.returncode == 0 and len(list(world.state.glob("templates/*"))) == 1
+    assert [world.inside("codex hi", name) for name in ("slow", "quick")] == ["codex hi\n"] * 2
 
 
 def test_the_sweep_removes_the_sandbox_of_a_killed_installation(world):

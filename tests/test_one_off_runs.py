@@ -1,8 +1,10 @@
 """Runs in a throw-away copy, from the command line and over HTTP."""
 
+import fcntl
 import http.client
 import json
 import os
+import re
 import signal
 import socket
 from pathlib import Path
@@ -119,6 +121,36 @@ def test_the_daemon_sweeps_what_a_crash_left_and_nothing_else(repo):
     repo.sbx("daemon", "restart")
     wait_until(lambda: len(leftovers(repo)) == 4, "the sweep")
     assert "kept" in leftovers(repo) and living.poll() is None
+
+
+def test_a_run_spares_another_sandbox_that_has_taken_its_name(repo):
+    argv = one_off(repo, WAITS)
+    run = repo.start([*argv[:2], "--name", "demo", *argv[2:]])
+    read_until(run.stdout, b"ready\n")
+    run.send_signal(signal.SIGSTOP)
+    try:
+        repo.sbx("rm", "--force", "demo")
+        repo.create("demo")
+        repo.sbx("exec", "demo", "touch", "/home/agent/kept")
+    finally:
+        run.send_signal(signal.SIGCONT)
+    run.wait(TIMEOUT)
+    repo.sbx("exec", "demo", "test", "-e", "/home/agent/kept")
+
+
+def test_a_sweep_spares_a_sandbox_that_is_no_longer_abandoned(repo):
+    repo.create("demo")
+    folder = repo.state / "sandboxes/demo"
+    lock = os.open(folder, os.O_RDONLY)
+    fcntl.flock(lock, fcntl.LOCK_EX)
+    (folder / "unfinished").touch()
+    sweep = repo.start([repo.program, "daemon", "sweep"])
+    waiter = re.compile(rf"-> FLOCK .* {sweep.pid} ")
+    wait_until(lambda: waiter.search(Path("/proc/locks").read_text()), "the sweep's wait")
+    (folder / "unfinished").unlink()
+    os.close(lock)
+    sweep.wait(TIMEOUT)
+    repo.sbx("exec", "demo", "true")
 
 
 def test_a_setting_moves_the_copies(repo):

@@ -112,3 +112,11 @@ def test_a_reboot_leaves_sandboxes_stopped_and_intact(repo, differs):
         read = repo.ssh(lane, f"cat ~/kept /srv/kept {repo.project}/a").stdout
         assert read == "home\nroot\nwork\n"
     assert repo.sbx("port", "ls", "demo").stderr == ""
+
+
+def test_an_interrupted_apply_is_named_even_if_its_folder_is_away(box):
+    away = box.root / "unmounted"
+    (box.state / "pending/apply-1.left").write_text(f"open\0{away}\0.sbx-apply-left\0")
+    said = box.sbx("ls").stderr
+    assert f"not all could be undone in {away}" in said and ".sbx-apply-left" in said
+    assert box.sbx("ls").stderr == ""

@@ -79,6 +79,13 @@ int lock_take(const char *path, int timeout_ms)
 	return acquire(fd, lock_whole, timeout_ms);
 }
 
+int lock_share(const char *path)
+{
+	cleanup_close int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	return fd < 0 || flock(fd, LOCK_SH | LOCK_NB) < 0 ? -1 : take_fd(&fd);
+}
+
 int lease_take(const char *path, int64_t label)
 {
 	cleanup_close int fd = open_lock_file(path);
@@ -90,6 +97,11 @@ int lease_take(const char *path, int64_t label)
 int lease_exclude_all(const char *path, int timeout_ms)
 {
 	return acquire(open_lock_file(path), lock_every_byte, timeout_ms);
+}
+
+int lease_exclude_existing(const char *path)
+{
+	return acquire(open(path, O_RDWR | O_CLOEXEC), lock_every_byte, 0);
 }
 
 /* The kernel names any one lock in a range, so the parts on both sides of it are asked in turn. */

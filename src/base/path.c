@@ -95,36 +95,66 @@ char *path_resolve(const char *path)
 	return resolve(path, &links_left);
 }
 
-/* Moves *at, which is free of links, along `path`. Stops with true once it is in one of `dirs`. */
-static bool enters(const struct strlist *dirs, char **at, const char *path, int *links_left)
+struct walker {
+	path_visitor *visit;
+	const void *context;
+	char *at;
+	int links_left;
+};
+
+static int advance(struct walker *walker, const char *path, bool follow, struct error *err)
 {
 	cleanup_strlist struct strlist parts = { 0 };
+	int result = 0;
 
-	if (path[0] == '/')
-		(*at)[1] = '\0';
 	strlist_split(&parts, path, "/");
-	strlist_foreach(part, &parts) {
-		cleanup_free char *joined = xprintf("%s/%s", *at, *part);
+	if (path[0] == '/')
+		memcpy(walker->at, "/", sizeof("/"));
+	for (size_t i = 0; i < parts.count && result == 0; i++) {
+		cleanup_free char *joined = xprintf("%s/%s", walker->at, parts.items[i]);
+		cleanup_free char *entry = path_normalise(joined);
 		char target[PATH_MAX] = "";
 
-		if (readlink(joined, target, sizeof(target) - 1) > 0 && (*links_left)-- > 0) {
-			if (enters(dirs, at, target, links_left))
-				return true;
-			continue;
+		if ((i + 1 == parts.count && !follow) ||
+		    readlink(entry, target, sizeof(target) - 1) < 0) {
+			free(walker->at);
+			walker->at = xstrdup(entry);
+		} else if (walker->links_left-- == 0) {
+			return error_set(err, ELOOP, "%s has too many symbolic links", path);
+		} else {
+			result = advance(walker, target, true, err);
 		}
-		free(*at);
-		*at = path_normalise(joined);
-		if (path_in_any(dirs, *at))
-			return true;
+		if (result == 0)
+			result = walker->visit(entry, walker->at, walker->context, err);
 	}
-	return false;
+	return result;
+}
+
+int path_walk(const char *path, bool follow, path_visitor *visit, const void *context,
+	      char **resolved, struct error *err)
+{
+	struct walker walker = { visit, context, path[0] == '/' ? xstrdup("/") : getcwd(NULL, 0),
+				 MAX_LINKS };
+	int result = walker.at != NULL ? advance(&walker, path, follow, err)
+				       : error_errno(err, "cannot tell the current directory");
+
+	*resolved = walker.at;
+	return result;
+}
+
+static int stop_in_any(const char *entry, const char *leads_to, const void *dirs, struct error *err)
+{
+	(void)err;
+	return path_in_any(dirs, entry) || path_in_any(dirs, leads_to);
 }
 
 bool path_leads_through(const struct strlist *dirs, const char *path)
 {
-	cleanup_free char *at = path[0] == '/' ? xstrdup("/") : path_resolve(".");
-	int links_left = MAX_LINKS;
+	/* A step to "." shows the visitor where the walk starts. */
+	cleanup_free char *steps = xprintf(path[0] == '/' ? "%s" : "./%s", path);
+	cleanup_free char *resolved = NULL;
+	struct error ignored;
 
-	return path_in_any(dirs, path) || path_in_any(dirs, at) ||
-	       enters(dirs, &at, path, &links_left);
+	return path_in_any(dirs, path) ||
+	       path_walk(steps, true, stop_in_any, dirs, &resolved, &ignored) > 0;
 }

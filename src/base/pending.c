@@ -10,6 +10,8 @@
 #include "base/text.h"
 #include "base/tree.h"
 
+#define PENDING_DIR "pending"
+
 static const char *state_dir;
 
 void pending_init(const char *state)
@@ -110,7 +112,7 @@ int pending_settle(const char *name, const char *kind, pending_handler *handler,
 {
 	const char *rest = text_after(name, kind);
 	cleanup_free char *path = xprintf("%s/" PENDING_DIR "/%s", state_dir, name);
-	cleanup_close int fd = rest != NULL && rest[0] == '.' ? lease_exclude_all(path, 0) : -1;
+	cleanup_close int fd = rest != NULL && rest[0] == '.' ? lease_exclude_existing(path) : -1;
 	cleanup_strlist struct strlist texts = { 0 };
 	int result;
 

@@ -7,7 +7,6 @@
 #include "base/error.h"
 #include "base/strlist.h"
 
-#define PENDING_DIR "pending"
 #define cleanup_pending __attribute__((cleanup(pending_end)))
 
 /* Each kind ends with the version of its texts. One that is unknown is left alone. */
@@ -37,7 +36,7 @@ void pending_end(struct pending *note);
 
 /* Returns 0, or a negative errno to be asked again by the next command. */
 typedef int pending_handler(const struct strlist *texts, struct error *err);
-/* Lists the notes. Returns false if the state is another user's, and so must not be obeyed. */
+/* Lists the notes. Returns false if it cannot, or if they are another user's, not to be obeyed. */
 bool pending_list(struct strlist *names);
 /* Handles that note if it is of this kind, and abandoned. */
 int pending_settle(const char *name, const char *kind, pending_handler *handler, struct error *err);

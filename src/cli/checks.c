@@ -10,6 +10,7 @@
 #include "base/tree.h"
 #include "cli/check_stored.h"
 #include "cli/manage.h"
+#include "cli/removal.h"
 #include "config/dirs.h"
 #include "config/known_hosts.h"
 #include "config/login.h"
@@ -189,7 +190,7 @@ static int check_daemon(struct diagnosis *diagnosis, struct error *err)
 	int result = control_call(&control, (struct message){ .type = CONTROL_RELOAD }, err);
 	const char *version = message_string(&control.reply, CONTROL_FIELD_VERSION);
 
-	(void)diagnosis;
+	diagnosis->daemon_is_frozen = result == -ETIMEDOUT;
 	if (result == 0 && (version == NULL || !streq(version, PACKAGE_VERSION)))
 		return error_remedy(
 			err,
@@ -205,8 +206,8 @@ static int check_host_key(struct diagnosis *diagnosis, struct error *err)
 	cleanup_free char *path = known_hosts_path(NULL);
 	int result;
 
-	(void)diagnosis;
-	if (control_call_running(&control, (struct message){ .type = CONTROL_STATUS }, err) < 0)
+	if (diagnosis->daemon_is_frozen ||
+	    control_call_running(&control, (struct message){ .type = CONTROL_STATUS }, err) < 0)
 		return CHECK_SKIPPED;
 	result = known_hosts_pin(NULL, message_string(&control.reply, CONTROL_FIELD_HOST_KEY), err);
 	return result < 0 ? error_remedy(err, result, "delete %s, and make its directory writable",
@@ -220,12 +221,14 @@ static int check_namespaces(struct diagnosis *diagnosis, struct error *err)
 						 .agent = xstrdup("shell"),
 						 .workdir = xstrdup(SANDBOX_OWN_WORKDIR) };
 	struct error ignored;
-	int result = manage_begin(&diagnosis->note, err);
+	int result;
 
-	if (result == 0)
+	if (diagnosis->daemon_is_frozen)
+		return CHECK_SKIPPED;
+	if ((result = manage_begin(&diagnosis->note, err)) == 0)
 		result = sandbox_create(&probe, &diagnosis->note, err);
 	if (result == 0 && (result = manage_start(probe.name, err)) < 0)
-		manage_remove(probe.name, true, &ignored);
+		removal_run(probe.name, true, &ignored);
 	if (result == 0)
 		diagnosis->probe = xstrdup(probe.name);
 	return result;
@@ -290,7 +293,7 @@ void diagnosis_end(struct diagnosis *diagnosis)
 {
 	struct error err;
 
-	if (diagnosis->probe != NULL && manage_remove(diagnosis->probe, true, &err) < 0)
+	if (diagnosis->probe != NULL && removal_run(diagnosis->probe, true, &err) < 0)
 		error_print("warning", &err);
 	pending_end(&diagnosis->note);
 	free(diagnosis->probe);

@@ -9,6 +9,7 @@ struct diagnosis {
 	char *config;        /* A user's ssh config that is in order. */
 	struct pending note; /* Which the probe lasts no longer than. */
 	char *probe;         /* A throw-away sandbox that runs. */
+	bool daemon_is_frozen;
 };
 
 struct check {

@@ -8,6 +8,7 @@
 #include "cli/cp.h"
 #include "cli/manage.h"
 #include "cli/output.h"
+#include "cli/removal.h"
 #include "sandbox/lifecycle.h"
 #include "sandbox/owner.h"
 #include "sandbox/protocol.h"
@@ -51,7 +52,7 @@ static int install_into(const struct kit *agent, char *root, struct error *err)
 			     "their registry");
 	else
 		result = cp_copy(installed, root, err);
-	manage_remove_unfinished(installer.name, &note);
+	removal_run_unfinished(&installer, &note);
 	return result < 0 ? result : owner_give(root, err);
 }
 
@@ -60,6 +61,7 @@ static int install_shared(const struct kit *agent, const char *name, struct erro
 {
 	cleanup_template struct template_info info = { text_random_id(), xstrdup(name),
 						       text_time(time(NULL)) };
+	cleanup_template struct template_info quicker = { 0 };
 	cleanup_scratch struct scratch draft = SCRATCH_NONE;
 	cleanup_free char *dir = template_path(info.id, "");
 	cleanup_free char *root = NULL;
@@ -71,11 +73,12 @@ static int install_shared(const struct kit *agent, const char *name, struct erro
 	root = xprintf("%s/root", draft.path);
 	if ((result = install_into(agent, root, err)) < 0 ||
 	    (result = template_write(draft.path, &info, err)) < 0 ||
-	    (result = scratch_sync(&draft, "Installing", err)) < 0 ||
+	    (result = scratch_sync(draft.path, "Installing", err)) < 0 ||
 	    (lock = result = template_lock(err)) < 0)
 		return result;
-	template_remove_name(name, err);
-	return scratch_commit(&draft, dir, err);
+	/* Another command may have been quicker, and be about to use what it installed. */
+	result = template_find(name, &quicker, err);
+	return result == -ENOENT ? scratch_commit(&draft, dir, err) : result;
 }
 
 static int find_shared(const char *name, struct sandbox *sandbox, struct error *err)

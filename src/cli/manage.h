@@ -15,16 +15,6 @@ int manage_check_scope(const struct args *args, struct error *err);
 /* Until the note ends, a crash has the next command sweep up sandboxes and templates. */
 int manage_begin(struct pending *note, struct error *err);
 int manage_start(const char *name, struct error *err);
-/* Fails unless the sandbox exists, is idle, and has no work to lose, which it lists. */
-int manage_check_removal(const char *name, struct error *err);
-/* Fails in the same way without `force`. With it, commits are saved first. */
-int manage_remove(const char *name, bool force, struct error *err);
-/* The same, but even `force` ends no connection. */
-int manage_remove_idle(const char *name, bool force, struct error *err);
-/* For one whose creation failed. A pod is not asked for its work. What fails is left in `note`. */
-void manage_remove_unfinished(const char *name, struct pending *note);
-/* For one that sandboxes_abandoned() names. `force` is ignored. */
-int manage_remove_abandoned(const char *name, bool force, struct error *err);
 /* Fails unless the name is valid and the sandbox exists, even if its record is damaged. */
 int manage_check_exists(const char *name, struct error *err);
 /* The sandbox's host name under `sbx setup ssh`, allocated, or NULL before that. */
@@ -36,9 +26,6 @@ void manage_refresh_ssh(void);
 
 /* Loads a sandbox under its lock, and returns the lock. */
 int manage_edit(const char *name, struct sandbox *sandbox, struct error *err);
-
-/* Asks, unless --force was given. What would be refused anyway is refused first. */
-int manage_confirm_removal(const struct args *args, const struct strlist *names, struct error *err);
 
 typedef int manage_action(const char *name, bool force, struct error *err);
 /* Applies the action to each, reports each outcome, and returns the exit status. */

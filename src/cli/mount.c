@@ -1,4 +1,4 @@
-#include "policy/mount.h"
+#include "cli/mount.h"
 
 #include <limits.h>
 #include <mntent.h>
@@ -8,9 +8,9 @@
 #include "base/text.h"
 #include "cli/manage.h"
 #include "cli/recipe.h"
-#include "cli/recover.h"
 #include "config/invocation.h"
 #include "engine/container.h"
+#include "policy/mount.h"
 #include "sandbox/lifecycle.h"
 #include "workspace/private.h"
 
@@ -25,17 +25,16 @@ enum {
 	NOTED_COUNT,
 };
 
-static long count_mounts(pid_t init, const char *target)
+static int count_mounts(pid_t init, const char *target, struct error *err)
 {
 	cleanup_free char *path = xprintf("/proc/%d/mounts", init);
 	FILE *table = setmntent(path, "re");
 	char strings[4 * PATH_MAX];
-	struct error unless_fatal;
 	struct mntent mount;
-	long count = 0;
+	int count = 0;
 
 	if (table == NULL)
-		return error_errno(&unless_fatal, "cannot read %s", path);
+		return error_errno(err, "cannot read %s", path);
 	while (getmntent_r(table, &mount, strings, sizeof(strings)) != NULL)
 		count += streq(mount.mnt_dir, target);
 	endmntent(table);
@@ -48,14 +47,16 @@ static int note_change(struct pending *note, const char *name, const struct work
 {
 	pid_t init = sandbox_init_pid(name);
 	cleanup_free char *pid = xprintf("%d", init);
-	cleanup_free char *others =
-		init != 0 ? xprintf("%ld", count_mounts(init, mount->target) - is_mounted) : NULL;
-	int result = init != 0 ? pending_begin(note, PENDING_MOUNT, err) : 0;
+	cleanup_free char *others = NULL;
+	int result = init != 0 ? count_mounts(init, mount->target, err) : 0;
 
-	return result < 0 || init == 0
-		       ? result
-		       : pending_add(note, err, name, pid, others, mount->source, mount->target,
-				     mount->read_only ? "ro" : "rw", NULL);
+	if (result < 0 || init == 0)
+		return result;
+	others = xprintf("%d", result - is_mounted);
+	if ((result = pending_begin(note, PENDING_MOUNT, err)) < 0)
+		return result;
+	return pending_add(note, err, name, pid, others, mount->source, mount->target,
+			   mount->read_only ? "ro" : "rw", NULL);
 }
 
 /* `source` is NULL to unmount. A stopped sandbox needs only its record changed. */
@@ -159,7 +160,9 @@ int mount_recover(const struct strlist *texts, struct error *err)
 	if (index == sandbox.workspace_count)
 		sandbox_add_workspace(&sandbox, noted[NOTED_SOURCE], noted[NOTED_TARGET],
 				      streq(noted[NOTED_HOW], "ro"));
-	if (count_mounts(init, noted[NOTED_TARGET]) > strtol(noted[NOTED_OTHERS], NULL, 10) &&
+	if ((result = count_mounts(init, noted[NOTED_TARGET], err)) < 0)
+		return result;
+	if (result > strtol(noted[NOTED_OTHERS], NULL, 10) &&
 	    ((result = sandbox_save(&sandbox, NULL, err)) < 0 ||
 	     (result = change_running(&sandbox, "umount", NULL, noted[NOTED_TARGET], err)) < 0))
 		return result == -EBUSY ? 0 : result;

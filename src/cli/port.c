@@ -21,9 +21,10 @@ static int list(const char *name, json_t *rows, struct error *err)
 
 		json_array_append_new(rows, sandbox_port_to_json(port));
 		if (sandbox_init_pid(name) != 0 && !bridge_is_running(name, port))
-			output_note("warning: host port %d was taken when the sandbox started; "
-				    "free it, and publish it again",
-				    port->host_port);
+			output_note(
+				"warning: host port %d was taken when the sandbox started, or its "
+				"bridge was killed; once it is free, publish %d:%d again",
+				port->host_port, port->host_port, port->sandbox_port);
 	}
 	return result;
 }

@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "cli/manage.h"
 #include "cli/output.h"
+#include "cli/removal.h"
 #include "config/dirs.h"
 #include "sandbox/lifecycle.h"
 
@@ -31,7 +32,7 @@ static int remove_if_stopped(const char *name, bool force, struct error *err)
 {
 	return !sandbox_is_stopped(name)
 		       ? error_set(err, EBUSY, "'%s' has been started meanwhile", name)
-		       : manage_remove_idle(name, force, err);
+		       : removal_run_idle(name, force, err);
 }
 
 static int leave_alone(const char *name, bool force, struct error *err)
@@ -76,7 +77,7 @@ static int run(const struct args *args, struct error *err)
 			strlist_add(&stopped, *name);
 	if (args_has(args, "dry-run"))
 		return manage_each(args, &stopped, leave_alone, "would be removed", err);
-	result = manage_confirm_removal(args, &stopped, err);
+	result = removal_confirm(args, &stopped, err);
 	return result < 0 ? result : manage_each(args, &stopped, remove_if_stopped, "removed", err);
 }
 

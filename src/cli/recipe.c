@@ -14,6 +14,7 @@
 #include "cli/output.h"
 #include "cli/pod_clone.h"
 #include "cli/publish.h"
+#include "cli/removal.h"
 #include "cli/template_source.h"
 #include "cli/work.h"
 #include "config/dirs.h"
@@ -269,7 +270,7 @@ static int store_with_workspace(const struct args *args, struct sandbox *sandbox
 	if (result == 0 && sandbox->strategy == STRATEGY_CLONE)
 		result = clone_add_remote(sandbox, err);
 	if (result < 0)
-		manage_remove_unfinished(sandbox->name, note);
+		removal_run_unfinished(sandbox, note);
 	return result;
 }
 
@@ -344,7 +345,7 @@ static int create_from(const struct args *args, const struct kits *kits, struct 
 		return result;
 	if ((result = bring_up(args, kits, sandbox, prepare, context, err)) < 0 ||
 	    (result = sandbox_finish(sandbox->name, err)) < 0)
-		manage_remove_unfinished(sandbox->name, &note);
+		removal_run_unfinished(sandbox, &note);
 	else
 		manage_refresh_ssh();
 	return result;

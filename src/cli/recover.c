@@ -1,8 +1,10 @@
 #include "cli/recover.h"
 
 #include "cli/manage.h"
+#include "cli/mount.h"
 #include "cli/output.h"
 #include "cli/publish.h"
+#include "cli/removal.h"
 #include "config/dirs.h"
 #include "sandbox/lifecycle.h"
 #include "sandbox/template.h"
@@ -18,7 +20,7 @@ static int sweep(const struct strlist *texts, struct error *err)
 	(void)texts;
 	sandboxes_abandoned(&names);
 	strlist_foreach(name, &names) {
-		int removed = manage_remove_abandoned(*name, true, err);
+		int removed = removal_run_abandoned(*name, true, err);
 
 		if (removed == 0)
 			output_note("Removed '%s', which an interrupted command had left", *name);

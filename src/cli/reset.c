@@ -5,6 +5,7 @@
 #include "base/tree.h"
 #include "cli/manage.h"
 #include "cli/output.h"
+#include "cli/removal.h"
 #include "cli/setup.h"
 #include "cli/work.h"
 #include "config/dirs.h"
@@ -90,7 +91,7 @@ static int run_reset(const struct args *args, struct error *err)
 		     err)) < 0)
 		return result;
 	strlist_foreach(name, &private)
-		if ((result = manage_remove(*name, true, err)) < 0)
+		if ((result = removal_run(*name, true, err)) < 0)
 			return result;
 	if (rmdir(copies) < 0 && errno == ENOTEMPTY)
 		return error_remedy(err,

@@ -1,6 +1,7 @@
 #include "cli/engines.h"
 #include "cli/manage.h"
 #include "cli/output.h"
+#include "cli/removal.h"
 
 static int run(const struct args *args, struct error *err)
 {
@@ -14,9 +15,9 @@ static int run(const struct args *args, struct error *err)
 	}
 	strlist_extend(&names, &args->operands);
 	if ((all && (result = engines_list(args, &names, err)) < 0) ||
-	    (result = manage_confirm_removal(args, &names, err)) < 0)
+	    (result = removal_confirm(args, &names, err)) < 0)
 		return result;
-	return manage_each(args, &names, manage_remove, "removed", err);
+	return manage_each(args, &names, removal_run, "removed", err);
 }
 
 const struct command cmd_rm = {

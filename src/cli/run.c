@@ -10,6 +10,7 @@
 #include "cli/manage.h"
 #include "cli/output.h"
 #include "cli/recipe.h"
+#include "cli/removal.h"
 #include "cli/work.h"
 #include "config/dirs.h"
 #include "policy/name.h"
@@ -196,7 +197,7 @@ static int attach_then_remove(const struct args *args, size_t own_operands,
 		if (sigwaitinfo(held, &info) > 0 && info.si_signo != SIGCHLD &&
 		    (info.si_code != SI_KERNEL || info.si_signo == SIGHUP))
 			kill(child, info.si_signo);
-	result = manage_remove(sandbox->name, true, err);
+	result = removal_run_own(sandbox, err);
 	if (child < 0)
 		return error_set(err, EAGAIN, "cannot start a process");
 	return result < 0 && result != -ENOENT ? result : process_exit_code(status);
@@ -227,7 +228,7 @@ static int run(const struct args *args, struct error *err)
 	result = find_or_create(args, own_operands, &sandbox, err);
 	/* A signal that came meanwhile ends us, once nothing is left. */
 	if (result == 0 && args_has(args, "rm") && process_check_interrupt(err) < 0)
-		result = manage_remove(sandbox.name, true, err) < 0 ? -EIO : -EINTR;
+		result = removal_run_own(&sandbox, err) < 0 ? -EIO : -EINTR;
 	if (result < 0) {
 		sigprocmask(SIG_UNBLOCK, &held, NULL);
 		return result;

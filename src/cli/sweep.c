@@ -1,4 +1,5 @@
 #include "cli/manage.h"
+#include "cli/removal.h"
 #include "sandbox/lifecycle.h"
 #include "workspace/private.h"
 #include "workspace/runs.h"
@@ -9,7 +10,7 @@ static int run(const struct args *args, struct error *err)
 	int status;
 
 	sandboxes_abandoned(&names);
-	status = manage_each(args, &names, manage_remove_abandoned, "removed", err);
+	status = manage_each(args, &names, removal_run_abandoned, "removed", err);
 	private_sweep();
 	runs_sweep();
 	return status;

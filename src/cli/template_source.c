@@ -38,7 +38,6 @@ static int store(const struct scratch *draft, const struct template_info *info, 
 {
 	cleanup_template struct template_info old = { 0 };
 	cleanup_free char *dir = template_path(info->id, "");
-	cleanup_free char *old_dir = NULL;
 	struct error ignored;
 	int result;
 
@@ -49,10 +48,7 @@ static int store(const struct scratch *draft, const struct template_info *info, 
 		return result;
 	if ((result = scratch_commit(draft, dir, err)) < 0 || old.id == NULL)
 		return result;
-	free(old.name);
-	old.name = NULL;
-	old_dir = template_path(old.id, "");
-	if ((result = template_write(old_dir, &old, err)) < 0)
+	if ((result = template_drop_name(&old, err)) < 0)
 		scratch_discard(dir, &ignored);
 	else
 		template_collect();

@@ -218,6 +218,7 @@ void work_show_reports(const char *name)
 {
 	cleanup_strlist struct strlist reports = { 0 };
 
+	sandbox_check_warden(name);
 	reports_take(name, &reports);
 	strlist_foreach(report, &reports)
 		output_note("warning: %s", *report);

@@ -1,5 +1,6 @@
 #include "daemon/peer.h"
 
+#include <signal.h>
 #include <unistd.h>
 
 #include "base/process.h"
@@ -18,9 +19,10 @@ static int judge(int fd, pid_t *pid, struct error *err)
 	if (socket_peer(fd, &peer) < 0 || peer.uid != geteuid())
 		return error_set(err, EPERM, "this daemon serves only uid %u", geteuid());
 	depth = process_namespace_depth(peer.pid);
+	if (depth == 0 && peer.pid != 0 && kill(peer.pid, 0) < 0)
+		return error_set(err, ESRCH, "it has ended already");
 	if (own_depth == 0 || (depth == 0 && peer.pid != 0))
-		return error_set(err, EMFILE,
-				 "the daemon is out of descriptors, or its client has ended");
+		return error_set(err, EMFILE, "the daemon is out of descriptors");
 	if (depth != own_depth)
 		return error_remedy(
 			err,

@@ -2,9 +2,9 @@
 
 #include "base/document.h"
 #include "base/text.h"
-#include "cli/manage.h"
 #include "cli/output.h"
 #include "cli/recipe.h"
+#include "cli/removal.h"
 #include "config/host_env.h"
 #include "config/settings.h"
 #include "env/adopt.h"
@@ -147,8 +147,7 @@ static int create(struct env_plan *plan, const struct env_state *state, struct e
 	cleanup_strlist struct strlist writable = { 0 };
 	int result;
 
-	if (state->sandbox.id != NULL &&
-	    (result = manage_remove(environment->name, false, err)) < 0)
+	if (state->sandbox.id != NULL && (result = removal_run(environment->name, false, err)) < 0)
 		return result;
 	/* This is the PATH that the registries' commands get. */
 	env_mounts_writable(plan, &writable);
@@ -340,7 +339,7 @@ static int remove_after_commands(const struct args *args, const struct env_plan 
 	if ((result = plan_removal(first->request, &now, &second, err)) < 0 ||
 	    (result = approve_rest(args, first, &second, err)) < 0)
 		return result;
-	return manage_remove(approved->name, args_has(args, "force"), err);
+	return removal_run(approved->name, args_has(args, "force"), err);
 }
 
 int env_apply_removal(const struct args *args, struct env_request *request, struct error *err)
@@ -358,7 +357,7 @@ int env_apply_removal(const struct args *args, struct env_request *request, stru
 		return result;
 	/* A preRemove command may be what saves the work; the removal itself checks again. */
 	if (exists && !args_has(args, "force") && !env_hooks_will_run(request, ENV_PRE_REMOVE) &&
-	    (result = manage_check_removal(environment->name, err)) < 0)
+	    (result = removal_check(environment->name, err)) < 0)
 		return result;
 	if ((result = approve(args, &plan, &(struct env_baseline){ 0 }, err)) < 0 ||
 	    (exists && (result = remove_after_commands(args, &plan, &state.sandbox, err)) < 0) ||

@@ -107,8 +107,7 @@ static int import_from(const char *source, const char *dir, const char *name, st
 	    (result = owner_give(root_path, err)) < 0)
 		return result;
 	result = template_write(dir, &info, err);
-	return result < 0 ? result
-			  : scratch_sync(&(struct scratch){ (char *)dir, top }, "Unpacking", err);
+	return result < 0 ? result : scratch_sync(dir, "Unpacking", err);
 }
 
 int main(int argc, char **argv)

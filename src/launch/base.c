@@ -198,7 +198,7 @@ static int build(const char *dir, struct error *err)
 
 	if ((result = scratch_make(&draft, err)) < 0 || (result = fill(draft.lock, err)) < 0 ||
 	    (result = owner_give(draft.path, err)) < 0 ||
-	    (result = scratch_sync(&draft, JOB, err)) < 0 ||
+	    (result = scratch_sync(draft.path, JOB, err)) < 0 ||
 	    (result = scratch_commit(&draft, dir, err)) < 0)
 		return error_prefix(err, result, "cannot prepare the host's tools");
 	return 0;

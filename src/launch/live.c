@@ -79,7 +79,10 @@ int live_mount(const char *name, const struct workspace *workspace, struct error
 		return result;
 	sandbox_add_workspace(&sandbox, workspace->source, workspace->target, workspace->read_only);
 	guarded_find(&sandbox, &guarded);
-	if ((result = warden_start(name, &guarded, 0, err)) < 0)
+	/* A connection may be looking at the lock of one that is lost. */
+	if ((result = warden_start(name, &guarded,
+				   sandbox_check_warden(name) ? SANDBOX_WARDEN_WAIT_MS : 0, err)) <
+	    0)
 		return result;
 	plan_add_workspace(&plan, workspace);
 	workspaces_plan_pins(&sandbox, &guarded, &plan);

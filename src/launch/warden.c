@@ -192,7 +192,7 @@ static void become_warden(const char *name, struct guarded *guarded, int lock)
 	if (signals < 0 || (init = pidfd_open(guarded->audit.init, 0)) < 0)
 		return;
 	keep_watch(name, guarded, init, signals);
-	reports_expect_warden(name, false);
+	sandbox_expect_warden(name, false);
 }
 
 int warden_start(const char *name, struct guarded *guarded, int wait_ms, struct error *err)
@@ -211,7 +211,7 @@ int warden_start(const char *name, struct guarded *guarded, int wait_ms, struct 
 		return 0;
 	}
 	if (lock >= 0)
-		reports_expect_warden(name, true);
+		sandbox_expect_warden(name, true);
 	if (lock < 0 || (child = fork()) < 0)
 		return error_errno(err, "cannot start the guard of git");
 	if (child == 0) {
@@ -227,11 +227,12 @@ int warden_revive(const char *name, struct error *err)
 	cleanup_guarded struct guarded guarded = { 0 };
 	int result;
 
-	if (!reports_check_warden(name))
+	if (!sandbox_check_warden(name))
 		return 0;
 	if ((result = sandbox_load(name, &sandbox, err)) < 0)
 		return result;
-	reports_expect_warden(name, false);
 	guarded_find(&sandbox, &guarded);
+	if (guarded.read_only.count == 0)
+		sandbox_expect_warden(name, false);
 	return warden_start(name, &guarded, SANDBOX_WARDEN_WAIT_MS, err);
 }

@@ -1,6 +1,5 @@
 #include "sandbox/host_path.h"
 
-#include <limits.h>
 #include <unistd.h>
 
 #include "base/path.h"
@@ -8,14 +7,15 @@
 #include "config/dirs.h"
 #include "sandbox/record.h"
 
-#define MAX_LINKS 40
-
-static int check_link(const char *link, const char *leads_to, struct error *err)
+static int check_link(const char *link, const char *leads_to, const void *context,
+		      struct error *err)
 {
 	cleanup_strlist struct strlist names = { 0 };
 	struct error ignored;
 
-	dirs_list_sandboxes(&names, &ignored);
+	(void)context;
+	if (!streq(link, leads_to))
+		dirs_list_sandboxes(&names, &ignored);
 	strlist_foreach(name, &names) {
 		cleanup_sandbox struct sandbox sandbox = { 0 };
 		cleanup_strlist struct strlist writable = { 0 };
@@ -36,42 +36,9 @@ static int check_link(const char *link, const char *leads_to, struct error *err)
 	return 0;
 }
 
-/* Walks `path` from *at, which is free of links, and leaves *at where it ends. */
-static int advance(char **at, const char *path, bool follow, int *links_left, struct error *err)
-{
-	cleanup_strlist struct strlist parts = { 0 };
-
-	strlist_split(&parts, path, "/");
-	if (path[0] == '/')
-		memcpy(*at, "/", sizeof("/"));
-	for (size_t i = 0; i < parts.count; i++) {
-		cleanup_free char *joined = xprintf("%s/%s", *at, parts.items[i]);
-		cleanup_free char *next = path_normalise(joined);
-		char target[PATH_MAX] = "";
-		int result;
-
-		if ((i + 1 == parts.count && !follow) ||
-		    readlink(next, target, sizeof(target) - 1) < 0) {
-			free(*at);
-			*at = xstrdup(next);
-		} else if ((*links_left)-- == 0) {
-			return error_set(err, ELOOP, "%s has too many symbolic links", path);
-		} else if ((result = advance(at, target, true, links_left, err)) < 0 ||
-			   (result = check_link(next, *at, err)) < 0) {
-			return result;
-		}
-	}
-	return 0;
-}
-
 int host_path_resolve(const char *path, bool follow, char **resolved, struct error *err)
 {
-	int links_left = MAX_LINKS;
-
-	*resolved = path[0] == '/' ? xstrdup("/") : getcwd(NULL, 0);
-	if (*resolved == NULL)
-		return error_errno(err, "cannot tell the current directory");
-	return advance(resolved, path, follow, &links_left, err);
+	return path_walk(path, follow, check_link, NULL, resolved, err);
 }
 
 /* Such a link may lead to a pipe or a deleted file, which has no path. */

@@ -255,12 +255,43 @@ int sandbox_leave_engine(const char *name, struct error *err)
 	return ask_engine(name, "--remove", err);
 }
 
+/* The lock's size is the mark. */
+void sandbox_expect_warden(const char *name, bool expected)
+{
+	cleanup_free char *path = sandbox_path(name, SANDBOX_WARDEN_LOCK);
+
+	if (truncate(path, expected) < 0 && errno != ENOENT)
+		perror(path);
+}
+
+bool sandbox_lost_warden(const char *name)
+{
+	cleanup_free char *path = sandbox_path(name, SANDBOX_WARDEN_LOCK);
+	cleanup_close int lock = lock_share(path);
+	struct stat status;
+
+	return lock >= 0 && fstat(lock, &status) == 0 && status.st_size > 0 &&
+	       sandbox_init_pid(name) != 0;
+}
+
+bool sandbox_check_warden(const char *name)
+{
+	bool is_lost = sandbox_lost_warden(name);
+
+	if (is_lost)
+		reports_add(name,
+			    "the guard of git was killed while '%s' ran; look for settings and "
+			    "hooks that are not yours",
+			    name);
+	return is_lost;
+}
+
 static void await_warden(const char *name)
 {
 	cleanup_free char *path = sandbox_path(name, SANDBOX_WARDEN_LOCK);
 	int lock = access(path, F_OK) == 0 ? lock_take(path, SANDBOX_WARDEN_WAIT_MS) : -1;
 
-	reports_expect_warden(name, false);
+	sandbox_expect_warden(name, false);
 	close_fd(&lock);
 }
 
@@ -268,7 +299,7 @@ int sandbox_halt(const char *name, struct error *err)
 {
 	int result;
 
-	reports_check_warden(name);
+	sandbox_check_warden(name);
 	if ((result = end_init(name, err)) < 0)
 		return result;
 	await_warden(name);
@@ -277,19 +308,20 @@ int sandbox_halt(const char *name, struct error *err)
 	return 0;
 }
 
+int sandbox_stop_locked(const char *name, const char *action, bool force, struct error *err)
+{
+	cleanup_close int exclusion = force ? -1 : exclude_connections(name, action, err);
+	int result = !force && exclusion < 0 ? exclusion : ask_engine(name, "--stop", err);
+
+	return result < 0 ? result : sandbox_halt(name, err);
+}
+
 int sandbox_lock_stopped(const char *name, const char *action, bool force, struct error *err)
 {
 	cleanup_close int lock = sandbox_lock(name, err);
-	cleanup_close int exclusion =
-		lock < 0 || force ? -1 : exclude_connections(name, action, err);
-	int result;
+	int result = lock < 0 ? lock : sandbox_stop_locked(name, action, force, err);
 
-	if (lock < 0 || (!force && exclusion < 0))
-		return lock < 0 ? lock : exclusion;
-	if ((result = ask_engine(name, "--stop", err)) < 0 ||
-	    (result = sandbox_halt(name, err)) < 0)
-		return result;
-	return take_fd(&lock);
+	return result < 0 ? result : take_fd(&lock);
 }
 
 time_t sandbox_stopped_at(const char *name)
@@ -326,18 +358,24 @@ int sandbox_reset_root(const char *name, bool force, struct error *err)
 	return result < 0 ? result : scratch_discard(dir, err);
 }
 
+bool sandbox_is_abandoned(const char *name)
+{
+	cleanup_sandbox struct sandbox sandbox = { 0 };
+	struct error ignored;
+	int result = sandbox_load(name, &sandbox, &ignored);
+
+	return result != -ENOTSUP &&
+	       (sandbox_is_remnant(name) ||
+		(result == 0 && sandbox.runner != NULL && !process_is(sandbox.runner)));
+}
+
 void sandboxes_abandoned(struct strlist *names)
 {
 	cleanup_strlist struct strlist all = { 0 };
 	struct error ignored;
 
 	dirs_list_sandboxes(&all, &ignored);
-	strlist_foreach(name, &all) {
-		cleanup_sandbox struct sandbox sandbox = { 0 };
-
-		if (sandbox_is_remnant(*name) ||
-		    (sandbox_load(*name, &sandbox, &ignored) == 0 && sandbox.runner != NULL &&
-		     !process_is(sandbox.runner)))
+	strlist_foreach(name, &all)
+		if (sandbox_is_abandoned(*name))
 			strlist_add(names, *name);
-	}
 }

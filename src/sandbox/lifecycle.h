@@ -36,6 +36,12 @@ bool sandbox_is_starting(const char *name);
 /* With the lock: stops it, as far as it is not in an engine. */
 int sandbox_halt(const char *name, struct error *err);
 
+/* Whether a warden should be holding its lock. */
+void sandbox_expect_warden(const char *name, bool expected);
+/* Whether it is not, although the sandbox runs. Never waits. The second also reports that. */
+bool sandbox_lost_warden(const char *name);
+bool sandbox_check_warden(const char *name);
+
 int sandbox_mark_running(const char *name, pid_t init, struct error *err);
 /* The pid of its init, or 0 if it is stopped. */
 pid_t sandbox_init_pid(const char *name);
@@ -45,7 +51,8 @@ bool sandbox_is_stopped(const char *name);
 /* When it was stopped. If it crashed, or the machine did: its last use or the boot, the later. */
 time_t sandbox_stopped_at(const char *name);
 
-/* Adds remnants, and the sandboxes of one-off runs whose `run` has gone. */
+/* A remnant, or a one-off run's whose `run` has gone. Never one of a newer version. */
+bool sandbox_is_abandoned(const char *name);
 void sandboxes_abandoned(struct strlist *names);
 
 /* Fails with EBUSY, naming them, if it has open connections. */
@@ -56,5 +63,7 @@ int sandbox_stop(const char *name, bool force, struct error *err);
 int sandbox_reset_root(const char *name, bool force, struct error *err);
 /* Stops it, and returns its lock, which keeps it stopped. */
 int sandbox_lock_stopped(const char *name, const char *action, bool force, struct error *err);
+/* The same for one who has the lock. */
+int sandbox_stop_locked(const char *name, const char *action, bool force, struct error *err);
 /* With that lock: removes whatever an engine holds of it. */
 int sandbox_leave_engine(const char *name, struct error *err);

@@ -12,7 +12,6 @@
 #include "sandbox/lifecycle.h"
 #include "sandbox/protocol.h"
 #include "sandbox/record.h"
-#include "sandbox/reports.h"
 #include "sandbox/request.h"
 
 /* A `stop` can undo a launch before we connect; past this many, something else is wrong. */
@@ -272,7 +271,7 @@ static void on_socket(void *context)
 static bool needs_launcher(const struct link *link)
 {
 	return sandbox_is_starting(link->name) ||
-	       (link->launches == 0 && reports_warden_is_lost(link->name));
+	       (link->launches == 0 && sandbox_lost_warden(link->name));
 }
 
 static void attempt(struct link *link)

@@ -9,9 +9,3 @@ void reports_add_text(const char *name, const char *rule, const char *text);
 void reports_add(const char *name, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Takes those that the user has not seen. */
 void reports_take(const char *name, struct strlist *reports);
-
-/* Whether a warden should be holding its lock. */
-void reports_expect_warden(const char *name, bool expected);
-/* Whether it is not, although the sandbox runs. Never waits. The second also reports that. */
-bool reports_warden_is_lost(const char *name);
-bool reports_check_warden(const char *name);

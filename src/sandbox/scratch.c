@@ -1,5 +1,6 @@
 #include "sandbox/scratch.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -41,12 +42,15 @@ static void *sync_file_system(void *fd)
 	return syncfs(*(const int *)fd) == 0 ? fd : NULL;
 }
 
-int scratch_sync(const struct scratch *scratch, const char *job, struct error *err)
+int scratch_sync(const char *dir, const char *job, struct error *err)
 {
 	cleanup_free char *text = xprintf("%s: writing to the disk", job);
+	cleanup_close int fd = open(dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
-	if (progress_await(sync_file_system, (void *)&scratch->lock, text) == NULL)
-		return error_set(err, EIO, "cannot write %s to the disk", scratch->path);
+	if (fd < 0)
+		return error_errno(err, "cannot open %s", dir);
+	if (progress_await(sync_file_system, &fd, text) == NULL)
+		return error_set(err, EIO, "cannot write %s to the disk", dir);
 	return 0;
 }
 

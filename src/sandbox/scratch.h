@@ -20,8 +20,8 @@ struct scratch {
 
 /* Makes an empty directory, to be filled and then renamed into place. */
 int scratch_make(struct scratch *scratch, struct error *err);
-/* Waits until all that it holds is on the disk, reporting `job` as progress meanwhile. */
-int scratch_sync(const struct scratch *scratch, const char *job, struct error *err);
+/* Waits until all in that directory is on the disk, reporting `job` as progress meanwhile. */
+int scratch_sync(const char *dir, const char *job, struct error *err);
 /* Renames it into place. A directory that has anything in it is never replaced: EEXIST. */
 int scratch_commit(const struct scratch *scratch, const char *path, struct error *err);
 /* Removes it, unless it has been renamed away. */

@@ -106,7 +106,7 @@ int template_find(const char *name, struct template_info *info, struct error *er
 			    "sbx template ls lists them");
 }
 
-static int drop_name(struct template_info *info, struct error *err)
+int template_drop_name(struct template_info *info, struct error *err)
 {
 	cleanup_free char *dir = template_path(info->id, "");
 
@@ -120,7 +120,7 @@ int template_remove_name(const char *name, struct error *err)
 	cleanup_template struct template_info info = { 0 };
 	int result = template_find(name, &info, err);
 
-	return result < 0 ? result : drop_name(&info, err);
+	return result < 0 ? result : template_drop_name(&info, err);
 }
 
 /* A sandbox whose record cannot be read may use any of them. */
@@ -159,6 +159,6 @@ void template_collect(void)
 		else if (!is_used(*id))
 			scratch_discard(dir, &ignored);
 		else if (info.name != NULL)
-			drop_name(&info, &ignored);
+			template_drop_name(&info, &ignored);
 	}
 }

@@ -33,6 +33,7 @@ int template_list(struct strlist *ids, struct error *err);
 int template_lock(struct error *err);
 /* ENOENT if none has the name. */
 int template_find(const char *name, struct template_info *info, struct error *err);
+int template_drop_name(struct template_info *info, struct error *err);
 int template_remove_name(const char *name, struct error *err);
 /* Removes those that have neither a name nor a sandbox. */
 void template_collect(void);

@@ -22,7 +22,6 @@
 
 enum mux_forward {
 	MUX_LOCAL = 1,
-	MUX_REMOTE = 2,
 	MUX_DYNAMIC = 3,
 };
 

@@ -195,8 +195,8 @@ static int commit(struct transaction *transaction, struct error *err)
 	if (result == 0 && (result = run_pass(transaction, KEEP_BASE, err)) == 0)
 		result = changes_save_applied(transaction->changes, err);
 	/* The old files go soon, so the new ones must be able to outlast a crash. */
-	if (result == 0 && syncfs(transaction->journal->folder) < 0)
-		result = error_errno(err, "cannot write to the disk");
+	if (result == 0)
+		result = journal_sync(transaction->journal, err);
 	if (result == 0 && (result = run_pass(transaction, DELETE, err)) == 0)
 		result = run_pass(transaction, PUT, err);
 	return result;

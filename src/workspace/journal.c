@@ -142,14 +142,34 @@ static bool wind_up(const struct journal *journal, const struct strlist *texts, 
 	return true;
 }
 
+int journal_sync(const struct journal *journal, struct error *err)
+{
+	return syncfs(journal->folder) < 0 || syncfs(journal->note.fd) < 0
+		       ? error_errno(err, "cannot write to the disk")
+		       : 0;
+}
+
+/* The renames reach the disk first, since the old files go next. */
+static int commit(const struct journal *journal, struct error *err)
+{
+	off_t end = lseek(journal->note.fd, 0, SEEK_END);
+	int result = journal_sync(journal, err);
+
+	if (result < 0 ||
+	    (note(journal, COMMITTED, "", "") == 0 && fdatasync(journal->note.fd) == 0))
+		return result;
+	result = error_errno(err, "cannot write %s", journal->note.path);
+	(void)!ftruncate(journal->note.fd, end);
+	return result;
+}
+
 int journal_close(struct journal *journal, int result, struct error *err)
 {
 	cleanup_strlist struct strlist texts = { 0 };
 	struct error unread;
 
-	if (result == 0 &&
-	    (note(journal, COMMITTED, "", "") < 0 || fdatasync(journal->note.fd) < 0))
-		result = error_errno(err, "cannot write %s", journal->note.path);
+	if (result == 0)
+		result = commit(journal, err);
 	if (pending_read(&journal->note, &texts, &unread) < 0 || texts.count < DEED_SIZE ||
 	    !wind_up(journal, &texts, result == 0)) {
 		pending_leave(&journal->note);
@@ -167,6 +187,17 @@ void journal_free(struct journal *journal)
 	close_fd(&journal->folder);
 }
 
+static int warn_of_old_files(const struct strlist *texts, struct error *err)
+{
+	error_remedy(err,
+		     error_set(err, EEXIST,
+			       "an apply was interrupted, and not all could be undone in %s",
+			       texts->items[1]),
+		     "the files that it replaced are in %s there", texts->items[2]);
+	error_print("warning", err);
+	return 0;
+}
+
 int journal_recover(const struct strlist *texts, struct error *err)
 {
 	cleanup_journal struct journal journal = { .folder = -1 };
@@ -175,17 +206,13 @@ int journal_recover(const struct strlist *texts, struct error *err)
 
 	if (count == 0)
 		return 0;
-	if ((journal.host = host = tree_open_host(texts->items[1], O_PATH)) < 0 ||
-	    fstat(host, &journal.top) < 0 ||
+	/* The host's directory may only be away, as on a drive that is not mounted. */
+	if ((journal.host = host = tree_open_host(texts->items[1], O_PATH)) < 0 && errno == ENOENT)
+		return warn_of_old_files(texts, err);
+	if (host < 0 || fstat(host, &journal.top) < 0 ||
 	    (journal.folder = tree_open(host, texts->items[2], O_RDONLY | O_DIRECTORY)) < 0)
 		return errno == ENOENT ? 0 : error_errno(err, "cannot open %s", texts->items[1]);
-	if (wind_up(&journal, texts, streq(texts->items[(count - 1) * DEED_SIZE], COMMITTED)))
-		return 0;
-	error_remedy(err,
-		     error_set(err, EEXIST,
-			       "an apply was interrupted, and not all could be undone in %s",
-			       texts->items[1]),
-		     "the files that it replaced are in %s there", texts->items[2]);
-	error_print("warning", err);
-	return 0;
+	return wind_up(&journal, texts, streq(texts->items[(count - 1) * DEED_SIZE], COMMITTED))
+		       ? 0
+		       : warn_of_old_files(texts, err);
 }

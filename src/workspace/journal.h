@@ -20,6 +20,8 @@ struct journal {
 
 /* `host` is the directory at `path`, and stays the caller's. */
 int journal_open(struct journal *journal, int host, const char *path, struct error *err);
+/* Waits until the folder and the note would outlast a power cut. */
+int journal_sync(const struct journal *journal, struct error *err);
 /* Keeps every deed if `result` is 0, and otherwise undoes them. Returns the outcome. */
 int journal_close(struct journal *journal, int result, struct error *err);
 void journal_free(struct journal *journal);

@@ -320,6 +320,19 @@ int private_make(struct sandbox *sandbox, const char *ref, struct scratch *draft
 	return fill(sandbox, ref, draft->path, notes, err);
 }
 
+void private_find_by_name(const char *name, struct strlist *copy_dirs)
+{
+	cleanup_free char *root = guard_copies_root();
+	cleanup_free char *all = xprintf("%s/copies", root);
+	cleanup_strlist struct strlist entries = { 0 };
+	struct error ignored;
+
+	file_list(all, &entries, &ignored);
+	strlist_foreach(entry, &entries)
+		if (text_after(*entry, name) == strrchr(*entry, '.') && strchr(*entry, '.') != NULL)
+			strlist_take(copy_dirs, xprintf("%s/%s", all, *entry));
+}
+
 int private_lock(const char *copy_dir, struct error *err)
 {
 	cleanup_free char *itself = xprintf("%s/.", copy_dir);

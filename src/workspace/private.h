@@ -56,3 +56,5 @@ void private_origin_free(struct origin *origin);
 char *private_outer_git_dir(const struct sandbox *sandbox);
 /* Shows git the workspace at the path that it has in the sandbox. */
 void private_show(const struct sandbox *sandbox, struct git *git, bool writable);
+/* For a sandbox whose record cannot be read. An earlier one of that name may have left some. */
+void private_find_by_name(const char *name, struct strlist *copy_dirs);

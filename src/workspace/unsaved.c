@@ -4,8 +4,10 @@
 #include <unistd.h>
 
 #include "base/path.h"
+#include "base/progress.h"
 #include "base/text.h"
 #include "base/walk.h"
+#include "sandbox/scratch.h"
 #include "workspace/changes.h"
 
 #define HEX "0123456789abcdef"
@@ -300,6 +302,10 @@ static int keep(const struct sandbox *sandbox, pod_git *in_pod, const struct par
 	git = on_host(&origin, "repository", &states, &kept);
 	result = git_run(&git, err, "keep", origin.git_dir, sandbox->name, NULL);
 	strlist_split(refs, buffer_string(&kept), "\n");
+	/* The only other copy is about to go, and git syncs neither refs nor loose objects. */
+	if (result == 0 && kept.size > 0)
+		result = scratch_sync(origin.git_dir, "Saving the commits", err);
+	progress_end();
 	return result;
 }
 

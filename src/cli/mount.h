@@ -1,0 +1,7 @@
+/* `mount` and `umount`. */
+#pragma once
+
+#include "base/pending.h"
+
+/* For PENDING_MOUNT. */
+pending_handler mount_recover;
