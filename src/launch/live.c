@@ -73,16 +73,15 @@ int live_mount(const char *name, const struct workspace *workspace, struct error
 	cleanup_sandbox struct sandbox sandbox = { 0 };
 	cleanup_guarded struct guarded guarded = { 0 };
 	struct plan plan = { 0 };
-	int result = sandbox_load(name, &sandbox, err);
+	int result = sandbox_load(name, &sandbox, err), wait_ms;
 
 	if (result < 0)
 		return result;
 	sandbox_add_workspace(&sandbox, workspace->source, workspace->target, workspace->read_only);
 	guarded_find(&sandbox, &guarded);
 	/* A connection may be looking at the lock of one that is lost. */
-	if ((result = warden_start(name, &guarded,
-				   sandbox_check_warden(name) ? SANDBOX_WARDEN_WAIT_MS : 0, err)) <
-	    0)
+	wait_ms = sandbox_check_warden(name) ? SANDBOX_WARDEN_WAIT_MS : 0;
+	if ((result = warden_start(name, &guarded, wait_ms, err)) < 0)
 		return result;
 	plan_add_workspace(&plan, workspace);
 	workspaces_plan_pins(&sandbox, &guarded, &plan);
