@@ -2,10 +2,9 @@
 
 import json
 import os
-import signal
 
 import pytest
-from harness import read_until
+from harness import read_until, wait_until
 from world import KEY
 
 HEAD = 'schemaVersion: "2"\nkind: mixin\nname: tool\n'
@@ -142,13 +141,14 @@ def test_an_agent_is_installed_once_and_gets_skills_but_no_credentials(world):
 
 def test_of_two_installations_at_once_the_first_to_finish_is_shared(world):
     publish_agent(world)
+    listing = world.www / "@openai" / "codex"
+    usual = listing.read_text()
+    listing.write_text(usual.replace(".tgz", ".tgz?held"))
     slow = world.start([world.program, "create", "--name", "slow", "codex", "."])
-    read_until(slow.stderr, b"Installing codex")
-    slow.send_signal(signal.SIGSTOP)
-    try:
-        world.sbx("create", "--name", "quick", "codex", ".")
-    finally:
-        slow.send_signal(signal.SIGCONT)
+    wait_until(lambda: "/codex.tgz?held" in world.seen("path"), "the first download")
+    listing.write_text(usual)
+    world.sbx("create", "--name", "quick", "codex", ".")
+    world.inside("curl -sf https://mirror.test/release", "quick")
     slow.communicate()
     assert slow.returncode == 0 and len(list(world.state.glob("templates/*"))) == 1
     assert [world.inside("codex hi", name) for name in ("slow", "quick")] == ["codex hi\n"] * 2

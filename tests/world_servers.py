@@ -94,6 +94,9 @@ class Handler(SimpleHTTPRequestHandler):
         elif self.path == "/release":
             released.set()
             self.reply(200)
+        elif self.path.endswith("?held"):
+            released.wait()
+            super().do_GET()
         elif self.path == "/stream":
             self.wfile.write(
                 b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n6\r\nfirst\n\r\n"
