@@ -88,6 +88,7 @@ def test_bad_values_change_nothing(fresh, key, value):
     [
         b"[ssh]\r\nacceptEnv = A B\r\n",
         b"\xef\xbb\xbf[ssh]\nacceptEnv=A,B",
+        b"# joined\n\xef\xbb\xbf[ssh]\n\xef\xbb\xbfacceptEnv = A B\n",
         b"ssh.acceptEnv: A B\n",
         b"\n; note\n[SSH]\n  port = 0\n\tACCEPTENV = A ; why\n  acceptEnv = B  \n#" + b"x" * 999,
     ],

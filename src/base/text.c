@@ -130,6 +130,15 @@ bool text_to_number(const char *text, unsigned long max, unsigned long *number)
 	return errno == 0 && *number <= max;
 }
 
+size_t text_margin(const char *line)
+{
+	const char *at = line + strspn(line, " \t");
+
+	for (const char *rest; (rest = text_after(at, TEXT_BYTE_ORDER_MARK)) != NULL;)
+		at = rest + strspn(rest, " \t");
+	return (size_t)(at - line);
+}
+
 size_t text_line_length(const char *text, size_t size)
 {
 	const char *newline = memchr(text, '\n', size);

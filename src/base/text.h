@@ -34,3 +34,5 @@ char *text_size(uint64_t size);
 uint64_t text_hash(const char *text);
 /* The length of the first of `size` bytes' lines, with its newline. */
 size_t text_line_length(const char *text, size_t size);
+/* The length of its indentation, with any byte order marks, which joined files have within. */
+size_t text_margin(const char *line);

@@ -42,7 +42,7 @@ static char *next_line(char *line, int room, void *stream)
 		skipped = strlen(TEXT_BYTE_ORDER_MARK);
 	scan->line_start = scan->line_end + skipped;
 	scan->line_end += length;
-	skipped += strspn(start + skipped, " \t");
+	skipped += text_margin(start + skipped);
 	start += skipped;
 	length -= skipped;
 	while (length > 0 && start[length - 1] != '\0' && strchr(" \t\r\n", start[length - 1]))
