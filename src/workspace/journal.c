@@ -153,11 +153,12 @@ int journal_sync(const struct journal *journal, struct error *err)
 static int commit(const struct journal *journal, struct error *err)
 {
 	off_t end = lseek(journal->note.fd, 0, SEEK_END);
-	int result = journal_sync(journal, err);
+	int result;
 
-	if (result < 0 ||
-	    (note(journal, COMMITTED, "", "") == 0 && fdatasync(journal->note.fd) == 0))
-		return result;
+	if (syncfs(journal->folder) < 0)
+		return error_errno(err, "cannot write to the disk");
+	if (note(journal, COMMITTED, "", "") == 0 && fdatasync(journal->note.fd) == 0)
+		return 0;
 	result = error_errno(err, "cannot write %s", journal->note.path);
 	(void)!ftruncate(journal->note.fd, end);
 	return result;

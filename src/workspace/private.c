@@ -328,9 +328,12 @@ void private_find_by_name(const char *name, struct strlist *copy_dirs)
 	struct error ignored;
 
 	file_list(all, &entries, &ignored);
-	strlist_foreach(entry, &entries)
-		if (text_after(*entry, name) == strrchr(*entry, '.') && strchr(*entry, '.') != NULL)
+	strlist_foreach(entry, &entries) {
+		const char *id = strrchr(*entry, '.');
+
+		if (id != NULL && text_after(*entry, name) == id)
 			strlist_take(copy_dirs, xprintf("%s/%s", all, *entry));
+	}
 }
 
 int private_lock(const char *copy_dir, struct error *err)
